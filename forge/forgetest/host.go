@@ -22,10 +22,17 @@ const (
 // Host is a running forge. Tests share one, each with projects of its own.
 type Host interface {
 	Kind() config.ForgeKind
+	Features() Features
 	URL() string
 	Token(account string) config.Secret
 	// NewProject makes a public project with a README.md on its default branch, main.
 	NewProject(t testing.TB) Project
+}
+
+// Features is what only some forges, or some of their editions, can do.
+type Features struct {
+	NativeBlockers bool // Actor.Block works
+	ManyAssignees  bool // an issue can have more than one
 }
 
 // Project is one project on a Host.
