@@ -1,0 +1,180 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	maxTries = 6
+	// foldAt is how many small messages may wait on one group before they are rewritten as one.
+	foldAt = 512
+)
+
+// Retry is a handler's error when only some keys need another try. With no keys, all of them do.
+type Retry struct {
+	Keys []string
+	Err  error
+}
+
+func (r *Retry) Error() string { return fmt.Sprintf("%d to retry: %v", len(r.Keys), r.Err) }
+
+func (r *Retry) Unwrap() error { return r.Err }
+
+// lane is one group's waiting work. It exists for as long as a worker is serving the group.
+type lane struct {
+	small, large []share // by whether they hold fewer than foldAt keys
+}
+
+// share is the part of a delivery that belongs to one lane.
+type share struct {
+	part
+	from *delivery
+}
+
+func (c *consumer) enqueue(ctx context.Context, d *delivery, parts []part) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range parts {
+		l := c.lanes[p.group]
+		if l == nil {
+			l = &lane{}
+			c.lanes[p.group] = l
+			c.workers.Go(func() { c.serve(ctx, p.group, l) })
+		}
+		if len(p.keys) >= foldAt {
+			l.large = append(l.large, share{p, d})
+		} else if l.small = append(l.small, share{p, d}); len(l.small) == foldAt {
+			shares := l.small
+			l.small = nil
+			c.workers.Go(func() { c.fold(ctx, shares) })
+		}
+	}
+}
+
+// fold rewrites the shares that wait behind a slow handler as one message for this consumer, and
+// lets the originals go. Otherwise a hanging group would use up MaxAckPending and stall the rest.
+func (c *consumer) fold(ctx context.Context, shares []share) {
+	parts := make([]part, len(shares))
+	for i, s := range shares {
+		parts[i] = s.part
+	}
+	err := c.direct.commit(ctx, parts...)
+	for _, s := range shares {
+		c.finish(ctx, s.from, err)
+	}
+}
+
+func (c *consumer) serve(ctx context.Context, group string, l *lane) {
+	for more := true; more && ctx.Err() == nil; {
+		select {
+		case c.slots <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		c.mu.Lock()
+		shares := slices.Concat(l.large, l.small)
+		l.small, l.large = nil, nil
+		c.mu.Unlock()
+
+		err := c.handle(ctx, group, shares)
+		<-c.slots
+		for _, s := range shares {
+			c.finish(ctx, s.from, err)
+		}
+
+		c.mu.Lock()
+		if more = len(l.small)+len(l.large) > 0; !more {
+			delete(c.lanes, group)
+		}
+		c.mu.Unlock()
+	}
+}
+
+// handle returns nil once the shares' messages are no longer needed.
+func (c *consumer) handle(ctx context.Context, group string, shares []share) error {
+	batch := Batch{Group: group}
+	tries := map[string]int{}
+	for _, s := range shares {
+		batch.Seq = max(batch.Seq, s.from.seq)
+		for _, key := range s.keys {
+			n, known := tries[key]
+			if !known {
+				batch.Keys = append(batch.Keys, key)
+			}
+			// A fresh hint earns its key a full set of tries.
+			if !known || s.tries < n {
+				tries[key] = s.tries
+			}
+		}
+	}
+	if len(batch.Keys) == 0 {
+		return nil
+	}
+	err := guard(func() error { return c.handler(ctx, batch) })
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err == nil {
+		return nil
+	}
+	if c.bus.throttle.Allow("failed " + c.name + " " + group) {
+		c.bus.log.Warn("a handler failed", "consumer", c.name, "group", group, "error", err)
+	}
+	if err = c.retry(ctx, group, failedKeys(tries, err)); err != nil {
+		c.bus.warn("a retry could not be stored, so its message will come again", err, "consumer", c.name)
+	}
+	return err
+}
+
+// failedKeys sorts the keys that err is about by how often they have failed before.
+func failedKeys(tries map[string]int, err error) (failed [maxTries + 1][]string) {
+	retry, some := errors.AsType[*Retry](err)
+	if !some || len(retry.Keys) == 0 {
+		for key, n := range tries {
+			failed[n] = append(failed[n], key)
+		}
+		return failed
+	}
+	// A key from outside the batch takes the batch's count, so that no chain of retries is endless.
+	most := 0
+	for _, n := range tries {
+		most = max(most, n)
+	}
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(retry.Keys))) {
+		n, known := tries[key]
+		if !known {
+			n = most
+		}
+		failed[n] = append(failed[n], key)
+	}
+	return failed
+}
+
+func (c *consumer) retry(ctx context.Context, group string, failed [maxTries + 1][]string) error {
+	var dropped uint64
+	for n, keys := range failed {
+		if n+1 >= maxTries {
+			dropped += uint64(len(keys))
+			continue
+		}
+		due := time.Now().Add(c.bus.timing.backoff << n)
+		if err := c.bus.schedule(ctx, c.name, due, part{group: group, tries: n + 1, keys: keys}); err != nil {
+			return err
+		}
+	}
+	if dropped == 0 {
+		return nil
+	}
+	if c.bus.throttle.Allow("dropped " + c.name + " " + group) {
+		c.bus.log.Error("dropped work that kept failing", "consumer", c.name, "group", group, "keys", dropped)
+	}
+	_, err := c.bus.dropped.Update(ctx, c.name, func(n *uint64) error {
+		*n += dropped
+		return nil
+	})
+	return err
+}
