@@ -25,6 +25,8 @@ type Host interface {
 	Features() Features
 	URL() string
 	Token(account string) config.Secret
+	// Client is the adapter, for any token and address: the host's own, or a Proxy's.
+	Client(baseURL string, token config.Secret) forge.Client
 	// NewProject makes a public project with a README.md on its default branch, main.
 	NewProject(t testing.TB) Project
 }
@@ -40,6 +42,12 @@ type Project interface {
 	Path() string
 	// As acts as an account. Every call that fails ends the test.
 	As(account string) Actor
+}
+
+// Hider is a Project on a forge that owns up to blockers which the reader may not see.
+type Hider interface {
+	// Hide leaves the project to Owner alone.
+	Hide()
 }
 
 // Actor is an account at work in a project. Labels are created as they are needed.
