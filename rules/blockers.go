@@ -1,0 +1,89 @@
+package rules
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"minh/forge"
+	"minh/rules/prose"
+)
+
+// blockers sums up an issue's native dependencies and those in its description.
+type blockers struct {
+	// open names a blocker that is open or cannot be read, or is empty if there is none.
+	open string
+	// With none open: whether there are any, and when the last of them closed.
+	exist  bool
+	closed time.Time
+}
+
+// DependsOn returns the blockers that an issue's description names, or prose.ErrTooBig.
+func DependsOn(in Input, issue forge.Issue) ([]prose.Ref, error) {
+	refs, err := in.place().Blockers(issue.Body)
+	return slices.DeleteFunc(refs, func(r prose.Ref) bool { return r == prose.Ref{Number: issue.Number} }), err
+}
+
+// WaitsFor reports whether an issue's description names another issue of its project as a blocker.
+func WaitsFor(in Input, issue forge.Issue, blocker int) bool {
+	if !strings.Contains(issue.Body, fmt.Sprint(blocker)) {
+		return false
+	}
+	refs, _ := DependsOn(in, issue) // no close can unblock a description that is too big to read
+	return slices.Contains(refs, prose.Ref{Number: blocker})
+}
+
+// readBlockers stops at the first that is open, and tries those that cost no request first.
+func (t *ticket) readBlockers() blockers {
+	refs, err := DependsOn(t.Input, t.issue)
+	if err != nil {
+		return blockers{open: "a description that is " + err.Error()}
+	}
+	for _, ref := range refs {
+		if ref.Path != "" {
+			continue
+		}
+		if _, open := t.openIssue(ref.Number); open {
+			return blockers{open: t.linkName(forge.Link{Number: ref.Number})}
+		}
+	}
+	var b blockers
+	add := func(link forge.Link) {
+		b.exist, b.closed = true, latest(b.closed, link.Closed)
+		if link.Open && b.open == "" {
+			b.open = t.linkName(link)
+		}
+	}
+	for _, link := range readOf(t.look, "the blockers", t.Forge.Blockers, t.issue.Number) {
+		add(link)
+	}
+	for i := 0; i < len(refs) && b.open == ""; i++ {
+		add(t.lookup(refs[i]))
+	}
+	return b
+}
+
+func (l *look) lookup(ref prose.Ref) forge.Link {
+	if ref.Path == "" {
+		ref.Path = l.Project.Path
+	}
+	link := read(l, "a blocker", func(ctx context.Context) (forge.Link, error) { return l.Forge.Lookup(ctx, ref.Path, ref.Number) })
+	link.Path, link.Number = ref.Path, ref.Number // one that is hidden comes back without them
+	return link
+}
+
+func (in Input) linkName(link forge.Link) string {
+	switch {
+	case link.Number == 0:
+		return "an issue that minh cannot read"
+	case strings.EqualFold(link.Path, in.Project.Path):
+		link.Path = ""
+	}
+	return fmt.Sprintf("%s#%d", link.Path, link.Number)
+}
+
+func blocked(b blockers) Decision {
+	return pass("open blocker", "it is blocked by %s; closing or removing the blocker changes that", b.open)
+}
