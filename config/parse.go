@@ -85,15 +85,25 @@ var (
 )
 
 func syntaxProblem(err error, data []byte, at origin) problem {
+	if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok && strings.HasSuffix(at.file, ".json") {
+		at.line = lineAt(data, int(bad.Offset)-1)
+		return problem{at, "not valid JSON: " + bad.Error()}
+	}
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	if m := syntaxLine.FindStringSubmatch(text); m != nil {
 		at.line, _ = strconv.Atoi(m[1])
 		text = text[len(m[0]):]
+	} else if strings.Contains(text, "UTF-8") || strings.Contains(text, "control characters") {
+		text += "; save the file as UTF-8 text"
+	} else {
+		at.line = 1 // which the parser leaves unsaid
+	}
+	if strings.HasPrefix(text, "did not find expected") {
+		text += " in the block that follows" // the parser names where the block began
 	}
 	if m := unknownAnchor.FindStringSubmatch(text); m != nil {
 		// The parser's message quotes the value, which may be a secret that starts with a star.
-		before, _, _ := bytes.Cut(data, []byte("*"+m[1]))
-		at.line = 1 + bytes.Count(before, []byte("\n"))
+		at.line = lineAt(data, bytes.Index(data, []byte("*"+m[1])))
 		text = "an alias has no anchor; put quotes round a value that starts with *"
 	}
 	switch {
@@ -105,6 +115,10 @@ func syntaxProblem(err error, data []byte, at origin) problem {
 		text += "; put quotes round a value that starts with * or &"
 	}
 	return problem{at, "not valid YAML or JSON: " + text}
+}
+
+func lineAt(data []byte, offset int) int {
+	return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n"))
 }
 
 // builder copies the parser's nodes into a tree with no aliases or merge keys.
