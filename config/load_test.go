@@ -189,9 +189,9 @@ func TestPathsAreRelativeToWhereTheyWereWritten(t *testing.T) {
 func TestFaults(t *testing.T) {
 	forge := func(old, now string) string { return strings.Replace(oneForge, old, now, 1) }
 	twoForges := oneForge + "- {name: lab, kind: gitlab, url: 'https://lab.example.com'}\n"
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	bomb := []string{"a0: &a0 [x, x, x, x, x, x, x, x]"}
 	for i := 1; i < 12; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 8))
+		bomb = append(bomb, fmt.Sprintf("a%d: &a%[1]d [%s]", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 8)))
 	}
 	for _, tc := range []struct{ text, env, want string }{
 		{"\njanitor:\n  mdoe: x", "", `minh.yaml:3: unknown key "mdoe" in janitor; did you mean "mode"?`},
@@ -257,7 +257,7 @@ func TestFaults(t *testing.T) {
 		{strings.Repeat("#", maxFileBytes+1), "", "limit of 1 MiB"},
 		{strings.Repeat("[", 99) + strings.Repeat("]", 99), "", "nested deeper"},
 		{"a: &a [*a]", "", "nested deeper"},
-		{bomb, "", "too many values"},
+		{strings.Join(bomb, "\n"), "", "too many values"},
 	} {
 		t.Run(tc.want, func(t *testing.T) {
 			_, err := loadBytes([]byte(tc.text), tc.env)

@@ -155,7 +155,7 @@ func TestSchemaAgreesWithLoad(t *testing.T) {
 		"janitor: {window: soon}":          false,
 		"janitor: {enabled: [true]}":       false,
 		"self_maintenance: {max_turns: 0}": false,
-		"agents: [{nmae: a}]":              false,
+		"agents: [{nick: a}]":              false,
 		"forges: [{name: a/b}]":            false,
 	} {
 		var doc any
