@@ -16,8 +16,6 @@ import (
 
 const bucketMaxBytes = 256 << 20
 
-var errConflict = errors.New("another writer got there first")
-
 // bucket is a NATS KV bucket, used through its stream. The client's KV type reads from followers,
 // and cannot set a TTL in a compare-and-set.
 type bucket struct {
@@ -99,7 +97,7 @@ type write struct {
 	ttl    time.Duration   // 0 leaves it to the bucket
 }
 
-// put returns the new revision, or errConflict.
+// put returns the new revision. Its error matches errConflict if the expected one is not the latest.
 func (k *bucket) put(ctx context.Context, w write) (uint64, error) {
 	data, err := json.Marshal(envelope{Version: formatVersion, Key: []byte(w.key), Value: w.value})
 	if err != nil {
@@ -117,10 +115,6 @@ func (k *bucket) put(ctx context.Context, w write) (uint64, error) {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(*w.expect, 10))
 	}
 	rev, err := k.publish(ctx, msg)
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == codeWriteInFlight) {
-		return 0, errConflict
-	}
 	if err != nil {
 		return 0, k.explain("write", w.key, err)
 	}

@@ -85,9 +85,7 @@ func (b *Bus) Consume(ctx context.Context, name string, h Handler) error {
 	})
 	c.workers.Wait()
 	stop()
-	for _, msg := range c.heldMessages() {
-		_ = msg.Nak() // only hastens the redelivery
-	}
+	b.giveBack(c.heldMessages()...)
 	return context.Cause(b.life)
 }
 
@@ -104,7 +102,8 @@ func (c *consumer) receive(ctx context.Context, msg jetstream.Msg, seq uint64) e
 		return msg.Ack()
 	}
 	if err := c.room.Acquire(ctx, weight(msg)); err != nil {
-		return errors.Join(err, msg.Nak())
+		c.bus.giveBack(msg)
+		return err
 	}
 	if msg.Subject() == hintSubject {
 		c.bus.arrived.announce(parts, seq)

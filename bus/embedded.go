@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -101,10 +102,28 @@ func (e *embedded) supervise(ctx context.Context) {
 		if !sleep(ctx, 50*time.Millisecond) {
 			return
 		}
-		if health := e.current.Load().Healthz(nil); health.Error != "" {
-			e.repair(ctx, errors.New(health.Error))
+		e.repair(ctx, writeFailure(e.current.Load()))
+	}
+}
+
+// writeFailure looks for the faults that a restart cures.
+func writeFailure(s *server.Server) error {
+	for _, fault := range s.Healthz(&server.HealthzOptions{Details: true}).Errors {
+		if fault.Type == server.HealthzErrorJetStream || strings.Contains(fault.Error, "write error") {
+			return errors.New(fault.Error)
 		}
 	}
+	return nil
+}
+
+// storeFault says why the embedded server cannot be written to, if it cannot.
+func (b *Bus) storeFault() error {
+	if b.server != nil {
+		if fault := b.server.fault.Load(); fault != nil {
+			return *fault
+		}
+	}
+	return nil
 }
 
 func (e *embedded) repair(ctx context.Context, cause error) {

@@ -113,7 +113,9 @@ func (l *link) await(ctx context.Context) error {
 
 func (l *link) close() {
 	if l.conn.IsConnected() {
-		_ = l.conn.FlushTimeout(time.Second) // an ack that is lost only causes a redelivery
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = l.conn.FlushWithContext(ctx) // an ack that is lost only causes a redelivery
 	}
 	l.conn.Close()
 }

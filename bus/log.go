@@ -181,11 +181,15 @@ func (l *Log) Consume(ctx context.Context, name string, fn func(context.Context,
 		return l.stream.pull(session, c, 1, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 			if seq := meta.Sequence.Stream; seq != doneSeq || !meta.Timestamp.Equal(doneAt) {
 				if !l.deliver(ctx, name, msg, seq, fn) {
-					return msg.Nak()
+					b.giveBack(msg)
+					return ctx.Err()
 				}
 				doneSeq, doneAt = seq, meta.Timestamp
 			}
-			return msg.Ack()
+			// Confirmed even during a shutdown, since a repeat may be a second message to a person.
+			confirm, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
+			defer cancel()
+			return msg.DoubleAck(confirm)
 		})
 	})
 	return context.Cause(b.life)

@@ -27,10 +27,10 @@ func (b *Bus) keep(ctx context.Context, what string, session func(context.Contex
 	for ctx.Err() == nil && b.life.Err() == nil {
 		connected, cancel := until(ctx, b.link.current())
 		err := session(connected)
-		cancel()
-		if ctx.Err() == nil && b.link.conn.IsConnected() {
+		if connected.Err() == nil && b.link.conn.IsConnected() {
 			b.warn(what+" was interrupted, and will resume", err)
 		}
+		cancel()
 		sleep(ctx, 100*time.Millisecond)
 	}
 }
@@ -43,7 +43,7 @@ func (s *stream) pull(ctx context.Context, c jetstream.Consumer, ahead int, rece
 	}
 	defer messages.Stop()
 	if c.CachedInfo().Config.AckPolicy != jetstream.AckNonePolicy {
-		defer giveBack(messages)
+		defer func() { s.bus.giveBack(unread(messages)...) }()
 	}
 	for ctx.Err() == nil {
 		msg, err := messages.Next(jetstream.NextContext(ctx))
@@ -62,17 +62,33 @@ func (s *stream) pull(ctx context.Context, c jetstream.Consumer, ahead int, rece
 	return context.Cause(ctx)
 }
 
-// giveBack returns messages that were fetched ahead, which would otherwise sit out their AckWait.
-func giveBack(messages jetstream.MessagesContext) {
-	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
-	defer cancel()
-	messages.Drain()
-	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
+// unread stops a pull, and returns the messages that it had fetched ahead.
+// It does without Drain, whose pooled timers crash any test that uses testing/synctest.
+func unread(messages jetstream.MessagesContext) (fetched []jetstream.Msg) {
+	for len(fetched) < prefetch {
+		msg, err := messages.Next(jetstream.NextMaxWait(10 * time.Millisecond))
 		if err != nil {
-			return
+			break
 		}
-		_ = msg.Nak()
+		fetched = append(fetched, msg)
+	}
+	messages.Stop()
+	return fetched
+}
+
+// giveBack has messages delivered again at once. If it fails, they sit out their AckWait.
+func (b *Bus) giveBack(messages ...jetstream.Msg) {
+	// Unlike a plain refusal, one with a delay is stored, and so outlives a restart of the server.
+	nak := []byte(`-NAK {"delay":1}`)
+	for i, msg := range messages {
+		if i < len(messages)-1 {
+			_ = b.link.conn.Publish(msg.Reply(), nak)
+			continue
+		}
+		// They are dealt with in order, so a reply to the last confirms them all.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		_, _ = b.link.conn.RequestWithContext(ctx, msg.Reply(), nak)
+		cancel()
 	}
 }
 

@@ -31,7 +31,10 @@ const (
 	codeWriteInFlight   jetstream.ErrorCode = 10164
 )
 
-var errNoLeader = errors.New("the stream has no leader")
+var (
+	errNoLeader = errors.New("the stream has no leader")
+	errConflict = errors.New("another writer got there first")
+)
 
 // stream is a JetStream stream whose calls have deadlines, ride out elections and reconnects,
 // and create it again if it has been deleted.
@@ -117,7 +120,8 @@ func (s *stream) info(ctx context.Context) (info *jetstream.StreamInfo, err erro
 	return info, err
 }
 
-// publish stores msg once, however often it has to be sent, and returns its sequence.
+// publish stores msg once, however often it has to be sent, and returns its sequence. It returns
+// errConflict only if msg expects a revision, and has certainly not been stored.
 func (s *stream) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
 	if msg.Header == nil {
 		msg.Header = nats.Header{}
@@ -125,15 +129,40 @@ func (s *stream) publish(ctx context.Context, msg *nats.Msg) (seq uint64, err er
 	if msg.Header.Get(jetstream.MsgIDHeader) == "" {
 		msg.Header.Set(jetstream.MsgIDHeader, rand.Text())
 	}
+	unanswered := false
 	err = s.do(ctx, func(ctx context.Context, _ jetstream.Stream) error {
+		// A store that has failed does not refuse a write: it never answers.
+		if err := s.bus.storeFault(); err != nil {
+			return err
+		}
 		ack, err := s.bus.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
 		if err == nil {
 			seq = ack.Sequence
-			s.note(seq)
 		}
+		unanswered = unanswered || transient(err) && !errors.Is(err, jetstream.ErrNoStreamResponse)
 		return err
 	})
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok &&
+		(api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == codeWriteInFlight) {
+		// A replicated stream spots a resend before it compares revisions. A lone one does not.
+		if err = errConflict; unanswered && s.cfg.Replicas == 1 {
+			seq, err = s.find(ctx, msg)
+		}
+	}
+	s.note(seq)
 	return seq, err
+}
+
+// find tells whether a resent message conflicted with its own first copy.
+func (s *stream) find(ctx context.Context, msg *nats.Msg) (uint64, error) {
+	stored, err := s.last(ctx, msg.Subject)
+	if err != nil {
+		return 0, err
+	}
+	if stored == nil || stored.Header.Get(jetstream.MsgIDHeader) != msg.Header.Get(jetstream.MsgIDHeader) {
+		return 0, errors.New("a reply from NATS was lost, and the write may or may not have been stored")
+	}
+	return stored.Sequence, nil
 }
 
 // last returns the newest message on a subject, or nil. No stream allows direct gets, which a

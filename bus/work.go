@@ -53,10 +53,8 @@ func (b *Bus) Ready(ctx context.Context) error {
 	if b.life.Err() != nil {
 		return ErrClosed
 	}
-	if b.server != nil {
-		if fault := b.server.fault.Load(); fault != nil {
-			return *fault
-		}
+	if err := b.storeFault(); err != nil {
+		return err
 	}
 	if !b.link.conn.IsConnected() {
 		return errAway
