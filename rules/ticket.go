@@ -42,7 +42,7 @@ func (l *look) ticket(issue forge.Issue) *ticket {
 func (t *ticket) readMRs() []forge.MR {
 	var mrs []forge.MR
 	for _, mr := range readOf(t.look, "the issue's MRs", t.Forge.MRsMentioning, t.issue) {
-		if n, ok := branchIssue(mr); ok && n == t.issue.Number || t.closes(mr, t.issue.Number) && t.isWriter(mr.Author) {
+		if n, ok := branchIssue(mr); ok && n == t.issue.Number || t.isWriter(mr.Author) && t.closes(mr, t.issue.Number) {
 			mrs = append(mrs, mr)
 		}
 	}

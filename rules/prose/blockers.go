@@ -32,8 +32,7 @@ func (p Place) Blockers(markdown string) ([]Ref, error) {
 		}
 		phrase := blocking.FindString(head(s[start:]))
 		if phrase != "" && aboutThis.MatchString(before(s, start, breaks)) && !denied(s, start) {
-			found, _ := p.after(s, start, start+len(phrase), &read)
-			refs = append(refs, found...)
+			refs = append(refs, p.after(s, start, start+len(phrase), &read)...)
 		}
 	}
 	if refs = unique(refs); len(refs) > MaxBlockers {

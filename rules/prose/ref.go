@@ -27,12 +27,12 @@ func (p Place) isGitLab() bool { return p.Dialect.MRSigil == "!" }
 const maxRef = 400
 
 var (
-	// Its groups are a URL's project, section and number, or else a project, sigil and number.
-	refPattern = regexp.MustCompile(`^(?:(?:the +)?(?:issues?|bugs?|tickets?) *:? *)?(?:` +
+	// refPattern's groups are a URL's project, section and number, or else a project, sigil and number.
+	refPattern = regexp.MustCompile(`^(?:(?:the +)?(?:issues?|bugs?|tickets?) *:? *|(?:pr|mr) +)?(?:` +
 		`((?:https?:/)?/[^\s\v#?]+?)(?:/-)?/(issues|work_items|pulls|merge_requests)/(\d{1,9})\b/?(?:[#?][\w=&%-]+)?` +
 		`|((?:[\w.-]+/)*[\w.-]+)?([#!])(\d{1,9})\b)`)
-	// notRef follows a number that is a version, or an issue that only owns the thing meant.
-	notRef = regexp.MustCompile(`^(?:\.\d|'s\b)`)
+	// notRef follows a version number, or an issue of which only a part is meant.
+	notRef = regexp.MustCompile(`^(?:\.\d|'s\b|[ ,(]*(?:only +)?(?:partial(?:ly)?|partly|in +part)\b)`)
 	// joiner stands between two references. A line break alone does not join them.
 	joiner = regexp.MustCompile(`^ *(?:\([^()\n\f\v]*\) *)?(?:,?[ \n]*(?:and\b|&|\+)[ \n]*|,[ \n]*|/ +)?`)
 	// newClause shows that the reference before it is the subject of a sentence of its own.
@@ -41,18 +41,24 @@ var (
 	lead = regexp.MustCompile(`^ *(?:(?:the +following +)?(?:issues?|bugs?|tickets?)\b *)?(:?)([ \n\f\v]*)`)
 )
 
-func head(s string) string { return s[:min(len(s), maxRef)] }
+// head returns the start of s, and never cuts a number into another.
+func head(s string) string {
+	if len(s) <= maxRef {
+		return s
+	}
+	return strings.TrimRight(s[:maxRef], "0123456789")
+}
 
 // after reads the references that follow the keyword s[start:end], and moves read past them.
 // A keyword within a list that was already read cannot start it again, which keeps the time linear.
-func (p Place) after(s string, start, end int, read *int) (refs []Ref, rest string) {
+func (p Place) after(s string, start, end int, read *int) []Ref {
 	tail := s[end:]
 	if start < *read {
 		tail, _, _ = strings.Cut(head(tail), itemBreak)
 	}
-	refs, rest = p.listed(tail, opens(s, start))
+	refs, rest := p.listed(tail, opens(s, start))
 	*read = max(*read, end+len(tail)-len(rest))
-	return refs, rest
+	return refs
 }
 
 // listed reads the references that follow a keyword, on its line or as a list below it, and returns

@@ -18,8 +18,9 @@ import (
 // paragraph's markup, so bounding those two keeps it in proportion to size.
 const (
 	MaxSize     = 256 << 10 // bytes
-	MaxNesting  = 64        // lists, their items and quotes, one within another
-	MaxMarks    = 1000      // marks of emphasis, code, links and tags in one paragraph
+	MaxNesting  = 32        // lists, their items and quotes, one within another
+	MaxMarks    = 1000      // marks of emphasis, code, links and tags, or link definitions, in one paragraph
+	MaxClosings = 1000      // closing phrases
 	MaxBlockers = 100       // each of which costs a request
 )
 
@@ -34,6 +35,7 @@ var (
 		goldmark.WithParserOptions(
 			parser.WithBlockParsers(util.Prioritized(nestingGuard{parser.NewThematicBreakParser()}, -1)),
 			parser.WithInlineParsers(util.Prioritized(markGuard{}, -1)),
+			parser.WithParagraphTransformers(util.Prioritized(definitionGuard{}, -1)),
 		),
 	)
 )
@@ -76,6 +78,17 @@ func (nestingGuard) Open(parent ast.Node, r text.Reader, pc parser.Context) (ast
 	pc.Get(meterKey).(*meter).over = true
 	r.AdvanceToEOL()
 	return ast.NewThematicBreak(), parser.NoChildren
+}
+
+// definitionGuard runs before link definitions are taken from the start of a paragraph, one by one.
+type definitionGuard struct{}
+
+func (definitionGuard) Transform(paragraph *ast.Paragraph, r text.Reader, pc parser.Context) {
+	lines := paragraph.Lines()
+	if lines.Len() > MaxMarks && bytes.HasPrefix(bytes.TrimSpace(r.Value(lines.At(0))), []byte("[")) {
+		pc.Get(meterKey).(*meter).over = true
+		lines.SetSliced(0, 1)
+	}
 }
 
 // markGuard runs before the inline parsers. Past the limit it takes the rest of each line for text.

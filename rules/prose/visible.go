@@ -123,6 +123,8 @@ func (p *page) open(t html.Token) {
 		p.write(gap)
 	case atom.Br:
 		p.write("\n")
+	case atom.Ul, atom.Ol:
+		p.write(blockBreak)
 	case atom.Li:
 		p.text = append(p.text, itemBreak...)
 		n := len(p.unticked)
@@ -144,14 +146,14 @@ func (p *page) close(t html.Token) {
 		p.unticked = p.unticked[:max(0, len(p.unticked)-1)]
 	case atom.A:
 		p.followLink()
-	case atom.P, atom.Ul, atom.Ol:
+	case atom.P:
 		// The paragraphs of a list item are its lines, so that a loose list reads like a tight one.
 		if len(p.unticked) > 0 {
 			p.write("\n")
 		} else {
 			p.write(blockBreak)
 		}
-	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Div, atom.Summary, atom.Details, atom.Td, atom.Th:
+	case atom.Ul, atom.Ol, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Div, atom.Summary, atom.Details, atom.Td, atom.Th:
 		p.write(blockBreak)
 	}
 }
