@@ -131,7 +131,7 @@ func TestServerAwayAndWiped(t *testing.T) {
 		t.Run(strconv.Itoa(n), func(t *testing.T) {
 			t.Parallel()
 			c, ctx := bustest.NewCluster(t, n), t.Context()
-			b := hasty(t, c.Config(), 3*time.Second)
+			b := hasty(t, c.Config(), 5*time.Second)
 			var got tally
 			consume(t, b, "c", got.handle)
 			table, l := counters(t, b), activity(t, b)

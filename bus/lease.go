@@ -107,6 +107,9 @@ func (l *Lease) write(ctx context.Context, replace uint64) error {
 		l.expiry.Stop()
 	}
 	l.rev, l.expiry = rev, time.AfterFunc(time.Until(deadline), l.lose)
+	if time.Now().After(deadline) {
+		return ErrLeaseLost // the process was frozen while the reply waited
+	}
 	return nil
 }
 

@@ -49,7 +49,7 @@ func TestEmbeddedLeases(t *testing.T) {
 
 func TestLeaseTakeover(t *testing.T) {
 	t.Parallel()
-	const ttl = 4 * time.Second
+	const ttl = 6 * time.Second
 	c := bustest.NewCluster(t, 3)
 	a, b := hasty(t, c.Config(), ttl), hasty(t, c.Config(), ttl)
 	must(a.Acquire(t.Context(), "released")).Release()

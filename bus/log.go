@@ -108,16 +108,18 @@ func (l *Log) Follow(ctx context.Context, after uint64, kinds []string, fn func(
 	ctx, cancel := until(ctx, b.life)
 	defer cancel()
 	var failure error
-	var created time.Time
+	var known time.Time // by the server's clock, when the log being read is last known to have existed
 	b.keep(ctx, "reading the log "+l.name, func(session context.Context) error {
 		info, err := l.stream.info(session)
 		if err != nil {
 			return err
 		}
-		if !created.IsZero() && !created.Equal(info.Created) {
+		if known.IsZero() {
+			after = min(after, info.State.LastSeq)
+		} else if info.Created.After(known) {
 			after = 0 // the log was lost, and all of this one is new
 		}
-		created, after = info.Created, min(after, info.State.LastSeq)
+		known = slices.MaxFunc([]time.Time{known, info.Created, info.State.LastTime}, time.Time.Compare)
 		return l.stream.tail(session, after, subjects, func(msg jetstream.Msg, meta *jetstream.MsgMetadata) error {
 			var r Record
 			if r, failure = l.record(msg, meta.Sequence.Stream); failure == nil {
