@@ -10,7 +10,8 @@ import (
 const joiner = "\u2060"
 
 var (
-	reference   = regexp.MustCompile(`(?i)[@#!]\w|/(?:issues|pulls|work_items|merge_requests)/`)
+	// GitLab also reads GL-7 and [issue:7] as references.
+	reference   = regexp.MustCompile(`(?i)[@#!]\w|@[-.]|/(?:issues|pulls|work_items|merge_requests)/|GL-\d|\[(?:issue|work_item):`)
 	quickAction = regexp.MustCompile(`(?m)^([ \t]*)/`)
 	// A backslash or an entity would let the renderer put a broken pattern back together.
 	markup = strings.NewReplacer("<", "<"+joiner, "![", "!"+joiner+"[", "&", "&"+joiner, `\`, `\`+joiner)
@@ -42,15 +43,15 @@ const markerStart = "<!-- minh:"
 func Marker(name string) string { return markerStart + name + " -->" }
 
 // HasMarker reports whether a text ends in any Marker, as all that minh writes does.
-func HasMarker(body string) bool {
-	body = strings.TrimSpace(body)
-	return strings.HasPrefix(body[strings.LastIndexByte(body, '\n')+1:], markerStart)
-}
+func HasMarker(body string) bool { return strings.HasPrefix(lastLine(body), markerStart) }
 
 // Marked returns body with the named Marker as its last line.
 func Marked(body, name string) string { return body + "\n\n" + Marker(name) }
 
-// IsMarked reports whether a text ends in the named Marker.
-func IsMarked(body, name string) bool {
-	return strings.HasSuffix(strings.TrimSpace(body), Marker(name))
+// IsMarked reports whether a text ends in the named Marker. One in a quoted reply does not count.
+func IsMarked(body, name string) bool { return lastLine(body) == Marker(name) }
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }
