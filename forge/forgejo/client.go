@@ -76,11 +76,3 @@ func (r *repo) Info(ctx context.Context) (forge.Info, error) {
 	rights := value(project.Permissions)
 	return forge.Info{ID: project.ID, DefaultBranch: project.DefaultBranch, Admin: rights.Admin, Write: rights.Push}, nil
 }
-
-// Writers are those who can be assigned: only an administrator may ask for an account's rights.
-func (r *repo) Writers(ctx context.Context) (forge.Names, error) {
-	users, err := call(ctx, r, "list the writers", func(a api) ([]*gitea.User, *gitea.Response, error) {
-		return a.GetAssignees(r.owner, r.name)
-	})
-	return each(users, login), err
-}
