@@ -114,7 +114,7 @@ func TestMerge(t *testing.T) {
 
 	base := must(w.Fetch(ctx, "main"))
 	tree := must(w.CheckoutMerge(ctx, mr.Head, base))
-	defer tree.Remove()
+	t.Cleanup(func() { wantErr(t, tree.Remove(), nil) })
 	equal(t, fmt.Sprint(tree.Conflicts), "[a.txt]")
 	equal(t, sh(t, tree.Dir, "git rev-parse HEAD MERGE_HEAD"), mr.Head+"\n"+base)
 	_, err := tree.Commit(ctx, "", "Merge")
@@ -135,7 +135,7 @@ func TestMerge(t *testing.T) {
 	equal(t, cmp.Diff(rules.Diff{Files: []rules.FileChange{{Path: "a.txt", Added: 1}}}, must(w.Inspect(ctx, mr))), "")
 
 	again := must(w.CheckoutMerge(ctx, c.Commit, base))
-	defer again.Remove()
+	t.Cleanup(func() { wantErr(t, again.Remove(), nil) })
 	_, err = again.Commit(ctx, "", "Merge")
 	wantErr(t, err, ErrNoChange)
 }

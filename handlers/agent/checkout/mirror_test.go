@@ -177,7 +177,7 @@ func TestConcurrentUse(t *testing.T) {
 		wg.Go(func() {
 			m, name := w.store.Mirror(project, w.remote), fmt.Sprint("fix-", i)
 			tree := must(m.Checkout(ctx, must(m.Fetch(ctx, "main"))))
-			defer tree.Remove()
+			t.Cleanup(func() { wantErr(t, tree.Remove(), nil) })
 			err := errors.Join(os.WriteFile(tree.Dir+"/"+name, nil, 0o600), w.store.Prune(ctx, func(forge.Project) bool { return true }))
 			c := must(tree.Commit(ctx, "", "m"))
 			if err := errors.Join(err, m.Push(ctx, c.Commit, name, "")); err != nil || paths(c) != name {
