@@ -19,7 +19,8 @@ const roleProbe rules.Role = "probe"
 func (a attempt) runClaude(ctx context.Context) (outcome, error) {
 	access, err := modelAccessOf(a.cfg)
 	if err != nil {
-		return outcome{Result: Result{Error: err.Error(), Outage: err.Error(), CostUSD: new(0.0)}}, nil
+		res := Result{Error: err.Error(), Outage: err.Error(), CostUSD: new(0.0)}
+		return outcome{Result: res}, nil //nolint:nilerr // a missing key is an outage, which holds tasks instead of failing them
 	}
 	args, err := a.claudeArgs()
 	if err != nil {

@@ -248,12 +248,12 @@ func TestHostToolchainBuildsProjects(t *testing.T) {
 
 func TestContainedAgentHasDNSAndCertificates(t *testing.T) {
 	inSandboxes(t, func(_ *testing.T, f *fixture) {
-		script := "cat README"
+		files := []string{"README"}
 		for _, path := range []string{"/etc/resolv.conf", "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"} {
 			if _, err := os.Stat(path); err == nil {
-				script += " " + path
+				files = append(files, path)
 			}
 		}
-		f.succeed(f.shell(script))
+		f.succeed(f.shell("cat " + strings.Join(files, " ")))
 	})
 }

@@ -96,7 +96,7 @@ func spawn(p plan, result chan<- started) {
 		Dir: p.Dir, Env: p.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
-		result <- started{Error: fmt.Sprintf("start %s: %v", p.Argv[0], err)}
+		result <- started{Error: fmt.Sprintf("start %s in %s: %v", p.Argv[0], p.Dir, err)}
 		return
 	}
 	result <- started{PID: pid}
