@@ -76,10 +76,11 @@ func unread(messages jetstream.MessagesContext) (fetched []jetstream.Msg) {
 	return fetched
 }
 
-// giveBack has messages delivered again at once. If it fails, they sit out their AckWait.
+// giveBack has messages delivered again shortly. If it fails, they sit out their AckWait.
 func (b *Bus) giveBack(messages ...jetstream.Msg) {
 	// Unlike a plain refusal, one with a delay is stored, and so outlives a restart of the server.
-	nak := []byte(`-NAK {"delay":1}`)
+	// The delay also gives a stopped pull time to unsubscribe, or it would get them back.
+	nak := fmt.Appendf(nil, `-NAK {"delay":%d}`, 100*time.Millisecond)
 	for i, msg := range messages {
 		if i < len(messages)-1 {
 			_ = b.link.conn.Publish(msg.Reply(), nak)
