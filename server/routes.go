@@ -3,15 +3,12 @@ package server
 import (
 	"bytes"
 	"context"
-	_ "embed" // the OpenAPI description
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/go-chi/chi/v5"
-	"github.com/goccy/go-yaml"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"minh/server/dashboard"
@@ -24,9 +21,6 @@ const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
-
-//go:embed openapi.yaml
-var openAPI []byte
 
 func (s *Server) routes() *chi.Mux {
 	r := chi.NewRouter()
@@ -138,9 +132,4 @@ func (s *Server) slack(next http.Handler) http.HandlerFunc {
 		r.Body = io.NopCloser(bytes.NewReader(body.bytes))
 		next.ServeHTTP(w, r)
 	}
-}
-
-func describe(w http.ResponseWriter, _ *http.Request) {
-	doc, err := yaml.YAMLToJSON(openAPI)
-	reply(w, http.StatusOK, json.RawMessage(doc), err)
 }
