@@ -124,6 +124,7 @@ func TestDashboard(t *testing.T) {
 	step("a pasted token signs in", func(_ *testing.T, b tab) {
 		b.do(chromedp.Navigate(p.base+"/"), chromedp.SendKeys(chromedp.CSS("#token"), token+kb.Enter))
 		b.shows("#headline", "Nothing needs you")
+		b.shows("#attention", "1 project still needs a good sweep")
 	})
 	step("the link leaves no token in the address", func(_ *testing.T, b tab) {
 		b.do(chromedp.Navigate(DashboardLink(p.base, token)))
@@ -154,7 +155,9 @@ func TestDashboard(t *testing.T) {
 		b.shows("#toasts", "Cancelled main:acme/api#58")
 	})
 	step("the dialogs explain and show a transcript", func(t *testing.T, b tab) {
-		b.do(chromedp.KeyEvent("/acme/api#42" + kb.Enter))
+		b.do(chromedp.KeyEvent("/"))
+		b.until(`document.activeElement.id === "explain-target"`)
+		b.do(chromedp.KeyEvent(kb.Backspace + "acme/api#42" + kb.Enter)) // chromedp types even a key that was handled
 		b.shows("#sheet", "CI has not finished")
 		wantCall(t, "Explain", "acme/api#42")
 		b.do(chromedp.KeyEvent(kb.Escape))

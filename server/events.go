@@ -77,6 +77,7 @@ func (e *events) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(ring.life, cancel)()
+	defer l.out.renew() // for the last chunk, which net/http writes
 	// Whatever ends the stream, the client's remedy is to resume.
 	if l.out.send(greeting) == nil {
 		_ = l.listen(ctx)

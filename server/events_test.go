@@ -28,7 +28,7 @@ type sse struct {
 
 func (r *rig) listen(lastID string) *sse {
 	r.t.Helper()
-	resp, err := r.http.Do(r.request("GET /events", "", "Authorization", "Bearer "+token, "Last-Event-ID", lastID)) //nolint:bodyclose // with the test
+	resp, err := r.http.Do(r.request("GET /events", "", "Authorization", "Bearer "+token, "Last-Event-ID", lastID))
 	must(r.t, err)
 	watchdog := time.AfterFunc(5*patience, func() { resp.Body.Close() })
 	r.t.Cleanup(func() { watchdog.Stop(); resp.Body.Close() })
@@ -165,6 +165,15 @@ func TestHeartbeats(t *testing.T) {
 	r.activity.publishMany(2)
 	live.wantIDs(51, 52)
 	replaying.wantIDs(51, 52)
+}
+
+func TestQuietStreamEndsCleanly(t *testing.T) {
+	r := newRig(t)
+	r.events.stall = 2 * time.Second
+	s := r.start().listen("")
+	time.Sleep(r.events.stall) // until the greeting's deadline has passed
+	r.stop()
+	s.wantEnd()
 }
 
 func TestStalledClientDelaysNobodyAndIsDropped(t *testing.T) {

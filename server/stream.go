@@ -22,11 +22,12 @@ func newStream(w http.ResponseWriter, mediaType string, stall time.Duration) *st
 }
 
 func (s *stream) Write(p []byte) (int, error) {
-	if err := s.control.SetWriteDeadline(time.Now().Add(s.stall)); err != nil {
-		return 0, err
-	}
+	s.renew()
 	return s.w.Write(p)
 }
+
+// renew fails only on a closed connection, which the next write reports.
+func (s *stream) renew() { _ = s.control.SetWriteDeadline(time.Now().Add(s.stall)) }
 
 func (s *stream) flush() error { return s.control.Flush() }
 

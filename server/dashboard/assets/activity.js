@@ -56,6 +56,7 @@ function row(event) {
   const [tone, label, subject, text] = readers[event.type](event);
   return el("li", { "data-key": event.id },
     state(tone, label),
-    el("p", { class: "reason", title: event.rule }, subject && [link(subject.url, "ref", shortRef(subject)), " "], text),
+    el("p", { class: "reason" },
+      subject && [link(subject.url, "ref", shortRef(subject)), " "], text, event.rule && [" ", el("code", {}, `(${event.rule})`)]),
     ago(event.ts));
 }

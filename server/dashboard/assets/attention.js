@@ -28,11 +28,17 @@ export function showAttention(status, view) {
 
   const items = groups.get(view.kind) ?? status.attention;
   const shown = view.expanded.has("attention") ? items : items.slice(0, page);
-  fill("attention", shown.map(row), !total &&
-    empty("All clear", "Merge requests that are ready, parked issues and the janitor’s findings appear here."));
+  fill("attention", shown.map(row), !total && nothing(status.projects));
   fill("attention-more",
     expander("attention", items.length, page, view),
     total > status.attention.length && el("span", {}, `Only the newest ${status.attention.length} are listed.`));
+}
+
+// nothing gives the all-clear only when minh has been able to look.
+function nothing(projects) {
+  const unseen = projects.filter((project) => project.error || !project.last_good_sweep).length;
+  if (unseen) return empty("Not all is known yet", `${count(unseen, "project")} still ${unseen === 1 ? "needs" : "need"} a good sweep. See Health, below.`);
+  return empty("All clear", "Merge requests that are ready, parked issues and the janitor’s findings appear here.", "good");
 }
 
 // expander is the button under a list that is cut short.

@@ -27,7 +27,7 @@ export function button(text, action, argument, attributes = {}) {
 export const badge = (tone, text) => el("span", { class: "badge", "data-tone": tone }, text);
 export const state = (tone, text, extra = "") => el("span", { class: `state ${extra}`, "data-tone": tone }, text);
 export const toned = (tone, text) => text && el("p", { class: "toned", "data-tone": tone }, text);
-export const empty = (headline, text) => el("li", { class: "empty" }, el("strong", {}, headline), text);
+export const empty = (headline, text, tone) => el("li", { class: "empty", "data-tone": tone }, el("strong", {}, headline), text);
 
 export function meta(...parts) {
   return el("p", { class: "meta" }, parts.filter(present).map((part) => el("span", {}, part)));

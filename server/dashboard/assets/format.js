@@ -16,7 +16,7 @@ export function heading(subject, title) {
 
 export function duration(seconds) {
   const s = Math.round(seconds);
-  return s < 60 ? `${s} s` : s < 3600 ? `${Math.floor(s / 60)} min ${s % 60} s` : `${(s / 3600).toFixed(1)} h`;
+  return s < 120 ? `${s} s` : s < 7200 ? `${Math.round(s / 60)} min` : `${(s / 3600).toFixed(1)} h`;
 }
 
 function relative(time) {
@@ -33,6 +33,6 @@ export const date = (iso) => dates.format(new Date(iso));
 // Go writes a time that was never set as the year 1, where it does not leave it out.
 export function ago(iso) {
   const time = Date.parse(iso);
-  if (!(time > 0)) return el("span", { class: "when" }, "never");
+  if (!(time > 0)) return el("span", {});
   return el("time", { class: "when", datetime: iso, title: date(iso) }, relative(time));
 }

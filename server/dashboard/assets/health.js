@@ -73,7 +73,9 @@ function projectRow(project) {
   const missed = project.unannounced_changes;
   return el("li", { "data-key": `${project.forge}:${project.repo}` },
     el("div", { class: "split" }, link(project.url, "title", project.repo), verdict(project)),
-    meta(["Last delivery ", ago(project.last_delivery)], ["good sweep ", ago(project.last_good_sweep)]),
+    meta(
+      project.last_delivery ? ["Last delivery ", ago(project.last_delivery)] : "No delivery yet",
+      project.last_good_sweep && ["good sweep ", ago(project.last_good_sweep)]),
     toned("bad", project.error),
     missed > 0 && toned("warn", [`A sweep found ${count(missed, "change")} that no delivery announced. Check the webhook with `,
       el("code", {}, "minh doctor"), "."]));

@@ -46,7 +46,7 @@ export function facts(task) {
     task.attempt > 1 && `attempt ${task.attempt}`,
     task.external && "reported",
     task.turns_used !== null && count(task.turns_used, "turn"),
-    task.elapsed_seconds > 0 && duration(task.elapsed_seconds),
+    task.elapsed_seconds > 0 && `took ${duration(task.elapsed_seconds)}`,
     ago(task.finished_at ?? task.started_at ?? task.queued_at),
     task.mr_url && link(task.mr_url, "", verdict?.merged ? "MR merged" : "MR"),
     verdict && !verdict.merged && (verdict.approved ? "approved" : "rejected"));
