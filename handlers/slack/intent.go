@@ -3,7 +3,6 @@ package slack
 import (
 	"html"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 )
@@ -40,8 +39,8 @@ const maxRequest = 8000
 
 // A whole message must match a phrase. One word more, such as "don't" or "tomorrow", and it does nothing.
 const (
-	thanks      = `please|pls|plz|thanks|thank|thx|you|minh|ok|okay`
-	politeness  = thanks + `|hi|hey|hello|there|can|could|would|will|kindly|mind|just|now|right|go|ahead|and|lets|time|to|for|me|us|i|id|want|need|like|the|a|an|some|all|any|of|your|our|my|own|open`
+	thanks      = `please|pls|plz|thanks|thank you|thx|minh|ok|okay`
+	politeness  = thanks + `|hi|hey|hello|there|can|could|would|will|kindly|mind|just|now|right|go|ahead|and|lets|time|to|for|me|us|you|i(d| would)? (want|need|like)|the|a|an|some|all|any|of|your|our|my|own|open`
 	maintenance = `(self ?)?maintenance( run)?`
 	backlog     = `(backlog|issues|bugs|tickets|queue)`
 	working     = `(work(ing)?( on| through)?|start( work(ing)?)?( on)?|check(ing)?( on)?|fix(ing)?|look(ing)? (at|through)|through|tackle|handle|process|clear|clean up|do|run|preview)`
@@ -57,8 +56,10 @@ var (
 	target   = regexp.MustCompile(`^(?i:https?://\S+|[\w.:/-]*[#!]\d+)$`)
 	number   = regexp.MustCompile(`^\d+$`)
 
-	thanksWord = whole(thanks)
-	politeWord = whole(politeness)
+	apostrophes = strings.NewReplacer("'", "", "’", "")
+
+	thanksWord = regexp.MustCompile(`\b(?:` + thanks + `)\b`)
+	politeWord = regexp.MustCompile(`\b(?:` + politeness + `)\b`)
 	yes        = whole(`((yes|y|yep|yeah|yup|proceed|confirm|confirmed|go ahead|go for it|do it|run it)( |$))+`)
 	no         = whole(`((no|n|nope|nah|cancel|stop|abort|dont|do not|not now|never ?mind)( it)?( |$))+`)
 
@@ -119,7 +120,7 @@ func split(text string) (said, targets []string) {
 		case target.MatchString(bare):
 			targets = append(targets, bare)
 		case !emoji.MatchString(field):
-			field = strings.NewReplacer("'", "", "’", "").Replace(strings.ToLower(field))
+			field = apostrophes.Replace(strings.ToLower(field))
 			said = append(said, strings.FieldsFunc(field, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })...)
 		}
 	}
@@ -127,5 +128,5 @@ func split(text string) (said, targets []string) {
 }
 
 func without(said []string, filler *regexp.Regexp) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(said), filler.MatchString), " ")
+	return strings.Join(strings.Fields(filler.ReplaceAllString(strings.Join(said, " "), "")), " ")
 }

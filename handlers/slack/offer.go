@@ -16,6 +16,7 @@ const offerLife = 10 * time.Minute
 // offer is a thread's latest preview.
 type offer struct {
 	ID      string     `json:"id"` // the ts of the message that asked for it
+	Text    string     `json:"text"`
 	Targets []string   `json:"targets,omitempty"`
 	State   offerState `json:"state"`
 	Shown   time.Time  `json:"shown,omitzero"` // zero until it is posted: nobody confirms a list unseen
@@ -41,18 +42,21 @@ func (b *Bot) preview(ctx context.Context, r request) (message, error) {
 	if err != nil {
 		return message{}, err
 	}
-	reply, o := message{Text: b.words.preview(p)}, offer{ID: r.TS, State: offerClosed}
+	fresh := offer{ID: r.TS, Text: b.words.preview(p), State: offerClosed}
 	for _, item := range p.Issues {
-		o.Targets, o.State, reply.Offer = append(o.Targets, item.Ref()), offerOpen, o.ID
+		fresh.Targets, fresh.State = append(fresh.Targets, item.Ref()), offerOpen
 	}
-	_, err = b.offers.Update(ctx, threadKey(r.Thread), func(old *offer) error {
-		if old.ID == o.ID && !old.Shown.IsZero() {
-			return bus.Unchanged // a repeat after a crash must not change a list that people have seen
+	o, err := b.offers.Update(ctx, threadKey(r.Thread), func(o *offer) error {
+		if o.ID == fresh.ID {
+			return bus.Unchanged // a repeat after a crash, when the first list may have been posted
 		}
-		*old = o
+		*o = fresh
 		return nil
 	})
-	return reply, err
+	if o.State != offerOpen {
+		return message{Text: o.Text}, err
+	}
+	return message{Text: o.Text, Offer: o.ID}, err
 }
 
 // show records when a message's offer was posted, or with the zero time, that it was not.
@@ -79,7 +83,7 @@ func (o offer) judge(r request, at time.Time) (offerState, string) {
 	case clicked && r.Offer != o.ID:
 		return o.State, "A newer preview in this thread has replaced that one."
 	case o.State == offerStarting:
-		return o.State, "This preview was confirmed, but minh was interrupted while it started the run. `status` shows whether one is under way." + askAgain
+		return o.State, "This preview was confirmed, but something went wrong as the run was starting. `status` shows whether one is under way." + askAgain
 	case o.State == offerStarted && !yes:
 		return o.State, "The run has already started." + howStop
 	case o.State == offerStarted, o.State == offerClosed && !yes && (clicked || r.Overheard):

@@ -141,17 +141,17 @@ func (q *queue[T]) retire(lane string) bool {
 }
 
 func (q *queue[T]) serve(ctx context.Context, lane string, work worker[T]) {
-	for ctx.Err() == nil && !q.retire(lane) {
+	for {
 		lease, err := q.bus.Acquire(ctx, q.name+" "+lane)
 		if err == nil {
 			q.drain(lease.Context(), lane, work)
 			lease.Release()
-			continue
-		}
-		if _, held := errors.AsType[*bus.Held](err); !held {
+		} else if _, held := errors.AsType[*bus.Held](err); !held {
 			q.warn(ctx, "cannot take a turn at "+q.name, err)
 		}
-		sleep(ctx, firstPause)
+		if q.retire(lane) || !sleep(ctx, 100*time.Millisecond) {
+			return
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package slack
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"minh/handlers/ops"
 	"minh/rules"
@@ -44,10 +45,7 @@ func (w words) result(t rules.Task) string {
 		cost = fmt.Sprintf("unknown (charged $%.4f)", t.ChargedUSD)
 	}
 	text += w.field("Reason: ", t.Error) + fmt.Sprintf("\nTurns: %s | Time: %.0fs | Cost: %s", turns, t.Elapsed, cost)
-	for _, url := range t.FollowUps[:min(len(t.FollowUps), 3)] {
-		text += "\nFollow-up: " + w.short(url)
-	}
-	return text
+	return text + w.field("Follow-ups: ", strings.Join(t.FollowUps, " "))
 }
 
 // review says nothing of a parked issue, because a notice does.
