@@ -16,7 +16,7 @@ linters:
     - usestdlibvars
   settings:
     misspell:
-      ignore-rules: [cancelled, labelled]
+      ignore-rules: [cancelled, labelled, rebounce, noteable]
   exclusions:
     presets: [comments, std-error-handling]
 issues:

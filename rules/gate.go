@@ -29,6 +29,15 @@ func Gate(ctx context.Context, in Input, git Git, mr int) (GateDecision, error) 
 	})
 }
 
+// HandsOff says why minh must not push to its own open MR, or is empty.
+func HandsOff(ctx context.Context, in Input, mr forge.MR) (string, error) {
+	return judge(ctx, in, func(l *look) string {
+		n, _ := OwnIssue(in, mr)
+		issue, open := l.openIssue(n)
+		return (&gate{look: l, rules: in.settings(), mr: mr, issue: issue}).handsOff(open)
+	})
+}
+
 // gate is what is known of one MR as it goes through the steps.
 type gate struct {
 	*look
@@ -52,6 +61,9 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 	}
 	if task := state.Active; task != nil {
 		return g.answer(Wait, "a %s task is %s, and the gate goes on when it ends", task.Role, task.Status)
+	}
+	if g.mr.Number <= state.SettledMR {
+		return g.leave("it was closed and has been reopened, so it is a person's to finish")
 	}
 	if why := g.handsOff(issueOpen); why != "" {
 		return g.leave("%s", why)
