@@ -3,11 +3,13 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +30,9 @@ import (
 	"minh/forge/gitlab/gitlabtest"
 	"minh/forge/gitlab/sim"
 	"minh/handlers/agent/sandbox"
+	"minh/handlers/agent/tools"
 	"minh/handlers/ops"
+	"minh/handlers/slack/slacktest"
 	"minh/rules"
 )
 
@@ -165,13 +169,18 @@ func (s shell) serve() (*exec.Cmd, string) {
 	return cmd, url
 }
 
-func (s shell) awaitLog(pattern string) {
+func (s shell) await(what string, done func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(time.Minute); !regexp.MustCompile(pattern).MatchString(s.read("serve.log")); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.Fatalf("no %s in the log:\n%s", pattern, s.read("serve.log"))
+			s.Fatalf("waited in vain for %s; the log:\n%s", what, s.read("serve.log"))
 		}
 	}
+}
+
+func (s shell) awaitLog(pattern string) {
+	s.Helper()
+	s.await(pattern, func() bool { return regexp.MustCompile(pattern).MatchString(s.read("serve.log")) })
 }
 
 func startGitLab(t *testing.T) *gitlabtest.Server {
@@ -231,6 +240,7 @@ func TestUsage(t *testing.T) {
 	s.refuses(2, "MINH_API_TOKEN", "status", "--server", "https://minh.invalid")
 	s.refuses(1, "no service is running", "run")
 	s.refuses(1, "no service is running", "pause")
+	s.refuses(1, "no service is running", "status")
 	s.refuses(1, "nope", "logs", "nope")
 	s.prints("[]", "history", "--json")
 	s.prints("[]", "tasks", "--json")
@@ -261,7 +271,7 @@ func TestSweepOfAURL(t *testing.T) {
 				s.Errorf("%s: %d writes; only the first sweep should heal", spelling, proxy.Writes())
 			}
 		}
-		out := s.with("MINH_TOKEN=wrong-token").refuses(1, "401", "sweep", url) + s.refuses(1, "404", "sweep", url+"-gone")
+		out := s.with("MINH_TOKEN=wrong-token").refuses(1, "401", "sweep", url) + s.refuses(1, "was not found", "sweep", url+"-gone")
 		if out != "" {
 			s.Errorf("a sweep that read nothing printed %q", out)
 		}
@@ -421,6 +431,10 @@ func TestInitAndDoctor(t *testing.T) {
 		if out := s.prints("test delivery arrived", "doctor", "--fix"); !strings.Contains(out, "fixed  webhook") || !strings.Contains(out, "created minh:parked") {
 			s.Errorf("the first time:\n%s", out)
 		}
+		if h.Kind() == "gitlab" { // it reports a refused delivery at once, where Gitea would have doctor wait
+			s = s.with("MINH_WEBHOOK_SECRET=a-rotated-secret")
+			s.prints("fixed  webhook", "doctor", "--fix")
+		}
 		s.serve()
 		if out := s.prints("test delivery arrived", "doctor", "--fix"); strings.Contains(out, "fixed") {
 			s.Errorf("the second time:\n%s", out)
@@ -448,28 +462,57 @@ func TestDoctorNamesAMissingScope(t *testing.T) {
 	}
 }
 
+func TestSlackIsWiredIn(t *testing.T) {
+	t.Parallel()
+	h, workspace := startGitLab(t), slacktest.New(t)
+	s := newShell(t).configured(h, h.NewProject(t), forgetest.Bot).with("MINH_SLACK_API_URL="+workspace.Config().APIURL,
+		"MINH_SLACK_BOT_TOKEN="+slacktest.BotToken, "MINH_SLACK_SIGNING_SECRET="+slacktest.SigningSecret, "MINH_SLACK_CHANNEL="+slacktest.Channel)
+	s.prints("ok     slack", "doctor")
+	if out := s.with("MINH_SLACK_BOT_TOKEN=xoxb-wrong").refuses(1, "failed", "doctor"); !strings.Contains(out, "fail   slack") {
+		t.Errorf("with a wrong token:\n%s", out)
+	}
+	_, url := s.serve()
+	workspace.DeliverTo(url)
+	workspace.Say("U0SOMEONE", slacktest.Channel, slacktest.Mention+" status")
+	s.await("an answer in Slack", func() bool { return len(workspace.Messages()) > 0 })
+}
+
+// mcp starts minh mcp, and returns a check of one tool's answer.
+func (s shell) mcp() func(tool, arguments, want string) {
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(s.Context(), &mcp.CommandTransport{Command: s.command("mcp", "--log-level", "debug")}, nil)
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Cleanup(func() { _ = session.Close() })
+	return func(tool, arguments, want string) {
+		s.Helper()
+		res, err := session.CallTool(s.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+		if got, _ := json.Marshal(res); err != nil || !strings.Contains(string(got), want) {
+			s.Errorf("%s: want %q, got %s, %v", tool, want, got, err)
+		}
+	}
+}
+
 func TestMCPBesideAService(t *testing.T) {
 	t.Parallel()
 	h := startGitLab(t)
 	s := newShell(t).configured(h, stuckProject(t, h), forgetest.Bot)
 	s.write("guide.md", "# Zebras\n\nZebras have stripes.\n")
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: s.command("mcp", "--log-level", "debug")}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer session.Close()
-	answers := func(tool, arguments, want string) {
-		t.Helper()
-		res, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
-		if got, _ := json.Marshal(res); err != nil || !strings.Contains(string(got), want) {
-			t.Errorf("%s: want %q, got %s, %v", tool, want, got, err)
-		}
-	}
+	answers := s.mcp()
 	answers("check_pod_health", `{}`, "no minh service")
 	s.serve()
 	answers("check_pod_health", `{}`, `"ready":true`)
 	answers("search_docs", `{"query": "zebras"}`, "stripes")
 	answers("get_issue_detail", `{"iid": 1}`, "login page")
+}
+
+func TestMCPInsideATask(t *testing.T) {
+	t.Parallel()
+	task := httptest.NewServer(tools.Handler(tools.Backend{Health: func(context.Context) (tools.Health, error) { return tools.Health{Host: "the-task"}, nil }}, "test"))
+	t.Cleanup(task.Close)
+	s := newShell(t).with("MINH_MCP_URL="+task.URL, "MINH_MCP_TOKEN=task-token")
+	s.write("minh.yaml", "a checkout's own file is not read: [")
+	s.mcp()("check_pod_health", `{}`, "the-task")
 }
 
 func TestCompletion(t *testing.T) {

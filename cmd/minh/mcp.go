@@ -71,11 +71,3 @@ func (c mcpCmd) health(ctx context.Context, a *app) (tools.Health, error) {
 	}
 	return h, err
 }
-
-// unlessStopped drops the error of a server that was told to stop.
-func unlessStopped(ctx context.Context, err error) error {
-	if errors.Is(err, ctx.Err()) {
-		return nil
-	}
-	return err
-}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 
-	"minh/handlers"
 	"minh/handlers/ops"
 )
 
@@ -31,14 +30,13 @@ func (c resumeCmd) Run(ctx context.Context, a *app) error {
 
 func (o output) order(ctx context.Context, a *app, r remote, give func(ops.Operator, context.Context, string) error, done string) error {
 	message, err := ask(ctx, a, r, func(op ops.Operator) (string, error) {
-		if _, own := op.(*handlers.Service); own {
-			// Somebody who meant to stop a service must learn that this did not reach it.
-			if err := a.live.Get().RequireProjects(); err != nil {
-				return "", errNoService
-			}
-			if a.live.Get().NATS.URL == "" {
-				done += " No service is running on " + a.live.Get().DataDir + "; this holds for the next one."
-			}
+		serving, err := a.reached(op)
+		if err != nil {
+			return "", err
+		}
+		if !serving && a.live.Get().NATS.URL == "" {
+			// Somebody who meant to stop a service must learn that this reached none.
+			done += " No service is running on " + a.live.Get().DataDir + "; this holds for the next one."
 		}
 		return done, give(op, ctx, operatorName())
 	})

@@ -104,6 +104,16 @@ func ask[T any](ctx context.Context, a *app, r remote, question func(ops.Operato
 	return answer, err
 }
 
+// reached reports whether ask found a running service. Finding neither one nor a project is an
+// error: the user is in the wrong directory, and an empty store would only mislead.
+func (a *app) reached(op ops.Operator) (bool, error) {
+	_, own := op.(*handlers.Service)
+	if own && a.live.Get().RequireProjects() != nil {
+		return false, errNoService
+	}
+	return !own, nil
+}
+
 func openService(ctx context.Context, live *config.Live, log *slog.Logger) (*handlers.Service, error) {
 	return handlers.Open(ctx, handlers.Options{Config: live, Connect: connect, Log: log, Version: version()})
 }

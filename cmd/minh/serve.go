@@ -50,7 +50,7 @@ func (c serveCmd) Run(ctx context.Context, a *app) error {
 	}
 	log := a.log()
 	a.live = config.NewLive(src, cfg, log)
-	return serve(ctx, a.live, log, l, func(s started) {
+	return unlessStopped(ctx, serve(ctx, a.live, log, l, func(s started) {
 		base := cmp.Or(cfg.PublicURL, s.URL)
 		a.out.Printf("minh is listening on %s\n", s.URL)
 		if a.out.Terminal() {
@@ -59,7 +59,7 @@ func (c serveCmd) Run(ctx context.Context, a *app) error {
 			// Logs are read by others.
 			a.out.Printf("Dashboard: %s/ (minh token --link prints a link that signs in)\n", base)
 		}
-	})
+	}))
 }
 
 func listen(address string) (net.Listener, error) {
@@ -172,4 +172,12 @@ func reloadOn(ctx context.Context, signals <-chan os.Signal, live *config.Live) 
 			_ = live.Reload() // it logs its own failure, and status shows it
 		}
 	}
+}
+
+// unlessStopped drops the error of a server that was told to stop.
+func unlessStopped(ctx context.Context, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
 }

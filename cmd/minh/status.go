@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"minh/cmd/minh/internal/term"
-	"minh/handlers"
 	"minh/handlers/ops"
 )
 
@@ -27,9 +26,12 @@ type statusReport struct {
 
 func (r remote) status(ctx context.Context, a *app) (statusReport, error) {
 	return ask(ctx, a, r, func(op ops.Operator) (statusReport, error) {
-		_, own := op.(*handlers.Service)
+		serving, err := a.reached(op)
+		if err != nil {
+			return statusReport{}, err
+		}
 		status, err := op.Status(ctx)
-		return statusReport{status, !own}, err
+		return statusReport{status, serving}, err
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"minh/cmd/minh/internal/term"
 	"minh/config"
-	"minh/handlers"
 	"minh/handlers/ops"
 )
 
@@ -60,7 +59,7 @@ func (c sweepCmd) sweep(ctx context.Context, a *app) (ops.SweepReport, error) {
 		return sweepAddresses(ctx, a, addresses, request)
 	}
 	return ask(ctx, a, c.remote, func(op ops.Operator) (ops.SweepReport, error) {
-		if _, own := op.(*handlers.Service); own && a.live.Get().RequireProjects() != nil {
+		if _, err := a.reached(op); err != nil {
 			return ops.SweepReport{}, usageError("no project is configured: give a project's URL, with an access token in MINH_TOKEN, or see minh init --help")
 		}
 		return op.Sweep(ctx, request)
@@ -97,6 +96,7 @@ func printSweep(out *term.Printer, r ops.SweepReport) {
 	out.Printf("\n")
 	for _, note := range r.Notes {
 		out.Paragraph(0, term.Dim.Of("Note: "+note))
+		out.Printf("\n")
 	}
 
 	result := term.Bold.Of(count(len(r.Findings), "finding"))
@@ -129,8 +129,11 @@ func passedOver(t ops.RuleTally) string {
 		total += t.PassedOver[reason]
 		reasons[i] = fmt.Sprintf("%s (%d)", reason, t.PassedOver[reason])
 	}
-	if total == 0 {
+	switch len(reasons) {
+	case 0:
 		return "0"
+	case 1:
+		return fmt.Sprintf("%d: %s", total, slices.Collect(maps.Keys(t.PassedOver))[0])
 	}
 	return fmt.Sprintf("%d: %s", total, strings.Join(reasons, ", "))
 }

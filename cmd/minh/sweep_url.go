@@ -2,14 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"minh/cmd/minh/internal/discover"
+	"minh/cmd/minh/internal/doctor"
 	"minh/config"
+	"minh/forge"
+	"minh/forge/transport"
 	"minh/handlers"
 	"minh/handlers/ops"
 	"minh/handlers/project"
@@ -105,7 +110,24 @@ func sweepAddresses(ctx context.Context, a *app, addresses []discover.Address, r
 		report, err = s.Sweep(ctx, request)
 		return err
 	})
+	if len(report.Errors) > 0 && len(addresses) == 1 {
+		if cause := noAccess(ctx, f); cause != "" {
+			report.Errors = []string{a.redact(cause)}
+		}
+	}
 	return report, err
+}
+
+// noAccess puts the two commonest first mistakes in plain words. It returns "" for any other.
+func noAccess(ctx context.Context, f config.Forge) string {
+	path := slices.Collect(maps.Keys(f.Projects))[0]
+	switch _, err := connect(f, f.Token, transport.NewClient(transport.Options{})).Repo(path).Info(ctx); {
+	case errors.Is(err, forge.ErrDenied):
+		return fmt.Sprintf("%s refused %s (%s): make a token with %s at %s", f.URL, forgeTokenVariable, err, doctor.Scopes(f.Kind), doctor.TokenPage(f.Kind, f.URL))
+	case errors.Is(err, forge.ErrNotFound):
+		return fmt.Sprintf("%s was not found on %s: check the path, and that the account of %s can see it", path, f.URL, forgeTokenVariable)
+	}
+	return ""
 }
 
 // forgeOf finds the one forge that all the addresses are on.

@@ -63,11 +63,15 @@ func turns(t rules.Task) string {
 	return fmt.Sprint(*t.Turns)
 }
 
+// cost marks what was charged for want of a reported cost.
 func cost(t rules.Task) string {
-	if t.CostUSD == nil {
-		return unknown
+	switch {
+	case t.CostUSD != nil:
+		return fmt.Sprintf("$%.4f", *t.CostUSD)
+	case t.ChargedUSD > 0:
+		return fmt.Sprintf("~$%.4f", t.ChargedUSD)
 	}
-	return fmt.Sprintf("$%.4f", *t.CostUSD)
+	return unknown
 }
 
 func elapsed(t rules.Task) string {

@@ -80,11 +80,11 @@ func (a Address) Within(projectURL string) bool {
 }
 
 func (a Address) prefix(n int) string {
-	s := a.origin
+	parts := []string{a.origin}
 	for _, segment := range a.segments[:n] {
-		s += "/" + url.PathEscape(segment)
+		parts = append(parts, url.PathEscape(segment))
 	}
-	return s
+	return strings.Join(parts, "/")
 }
 
 // Probe asks the address's own host, with no token, what it runs and under which path.

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os/exec"
 	"strings"
-	"time"
 
 	"minh/config"
 	"minh/handlers/agent"
@@ -47,8 +46,6 @@ type Options struct {
 	// Serving means that a service is running, and that Status is its own.
 	Serving bool
 	Status  func(context.Context) (ops.Status, error)
-	// Patience is how long a test delivery may take; 15 seconds if zero.
-	Patience time.Duration
 	// Waiting is told of a slow step, and Report of each finding.
 	Waiting func(what string)
 	Report  func(Check)
@@ -64,7 +61,6 @@ type exam struct {
 
 // Examine runs every check.
 func Examine(ctx context.Context, o Options) {
-	o.Patience = cmp.Or(o.Patience, 15*time.Second)
 	e := exam{Options: o, cfg: o.Config.Get(), about: "minh"}
 	e.say("config", OK, cmp.Or(e.cfg.File, "from the environment"), "")
 	e.status = e.store(ctx)

@@ -16,6 +16,7 @@ import (
 
 const (
 	maxDelivery  = 25 << 20
+	deliveryWait = 15 * time.Second
 	deliveryPoll = 100 * time.Millisecond
 )
 
@@ -130,8 +131,8 @@ func (s site) prove(ctx context.Context) error {
 	select {
 	case err := <-arrived:
 		return err
-	case <-time.After(s.Patience):
-		return fmt.Errorf("%w within %s", errNoDelivery, s.Patience)
+	case <-time.After(deliveryWait):
+		return fmt.Errorf("%w within %s", errNoDelivery, deliveryWait)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -186,7 +187,7 @@ func (s site) listen(_ context.Context, arrived chan<- error) (release func(), _
 			}
 		}
 	})
-	srv := &http.Server{Handler: mux, ReadTimeout: s.Patience}
+	srv := &http.Server{Handler: mux, ReadTimeout: deliveryWait}
 	go srv.Serve(l) //nolint:errcheck // it ends only by release
 	return func() {
 		// The forge counts a reply that is cut off as a failure.
