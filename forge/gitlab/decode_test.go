@@ -47,7 +47,7 @@ var shapes = map[string]forge.Event{
 	`"object_kind":"push","ref":"refs/tags/v1"`:                                                          {},
 	`"object_kind":"work_item","object_attributes":{"iid":4,"type":"Task"}`:                              {},
 	`"object_kind":"issue","object_attributes":{"iid":4,"type":"Incident"}`:                              {},
-	`"object_kind":"note","object_attributes":{"noteable_type":"Issue"},"issue":{"iid":4,"type":"Task"}`: {}, //nolint:misspell // GitLab's spelling
+	`"object_kind":"note","object_attributes":{"noteable_type":"Issue"},"issue":{"iid":4,"type":"Task"}`: {},
 	`"object_kind":"issue","object_attributes":{"iid":-4}`:                                               {},
 	`"object_kind":"issue","object_attributes":{"iid":1e99}`:                                             {},
 	`"object_kind":"issue","object_attributes":[4]`:                                                      {},

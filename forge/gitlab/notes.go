@@ -25,8 +25,8 @@ type note struct {
 	Internal     bool      `json:"internal"`
 	Confidential bool      `json:"confidential"` // the older name of internal
 	Resolved     bool      `json:"resolved"`
-	OnType       string    `json:"noteable_type"` //nolint:misspell // GitLab's spelling
-	OnIID        int       `json:"noteable_iid"`  //nolint:misspell // GitLab's spelling
+	OnType       string    `json:"noteable_type"`
+	OnIID        int       `json:"noteable_iid"`
 	Position     struct {
 		NewPath string `json:"new_path"`
 		OldPath string `json:"old_path"`

@@ -156,7 +156,7 @@ func (n *note) show() object {
 		"id": n.id, "type": orNull(n.kind), "body": n.Body, "author": n.on.p.s.showUser(n.author),
 		"created_at": restTime(n.created), "updated_at": restTime(n.updated), "system": n.system,
 		"internal": n.Internal, "confidential": n.Internal, "project_id": n.on.p.id,
-		"noteable_id": n.on.id, "noteable_iid": n.on.iid, "noteable_type": n.on.noteableType(), "resolvable": n.kind != "", //nolint:misspell // GitLab's spelling
+		"noteable_id": n.on.id, "noteable_iid": n.on.iid, "noteable_type": n.on.noteableType(), "resolvable": n.kind != "",
 	}
 	if n.Path != "" {
 		o["position"] = object{"position_type": "text", "old_path": n.Path, "new_path": n.Path, "old_line": nil, "new_line": n.Line}

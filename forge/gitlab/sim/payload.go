@@ -104,7 +104,7 @@ func (n *note) announce(now act, action string) {
 			"object_kind": "note", "event_type": eventType, "user": it.p.s.showUser(now.by), "project_id": it.p.id,
 			key: it.hookAttributes(),
 			"object_attributes": object{
-				"id": n.id, "note": n.Body, "noteable_type": it.noteableType(), "noteable_id": it.id, "author_id": n.author.id, //nolint:misspell // GitLab's spelling
+				"id": n.id, "note": n.Body, "noteable_type": it.noteableType(), "noteable_id": it.id, "author_id": n.author.id,
 				"created_at": hookTime(n.created), "updated_at": hookTime(n.updated), "system": false, "internal": n.Internal,
 				"type": orNull(n.kind), "action": action, "url": it.webURL() + "#note_" + formatID(n.id),
 			},
