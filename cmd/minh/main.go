@@ -32,6 +32,7 @@ To see what is stuck in a project, with no set-up and no change to it:
 type cli struct {
 	globals
 
+	Demo   demoCmd   `cmd:"" group:"Start" help:"Watch minh work on a simulated project. No account, network or cost."`
 	Init   initCmd   `cmd:"" group:"Start" help:"Write a starting configuration for a project."`
 	Doctor doctorCmd `cmd:"" group:"Start" help:"Check the set-up, and say how to mend it."`
 	Serve  serveCmd  `cmd:"" group:"Start" help:"Run the service."`
@@ -53,6 +54,8 @@ type cli struct {
 	MCP        mcpCmd        `cmd:"" group:"Connect" name:"mcp" help:"Serve the agent tools over stdio."`
 	Completion completionCmd `cmd:"" group:"Connect" help:"Print a completion script for bash, zsh or fish."`
 	Complete   completeCmd   `cmd:"" hidden:"" name:"__complete" passthrough:""`
+
+	DemoAgent demoAgentCmd `cmd:"" hidden:"" name:"__demo-agent"`
 }
 
 func main() {
