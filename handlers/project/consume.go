@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,8 +30,19 @@ type Examiner interface {
 	Examine(ctx context.Context, p *Project, look Look, n int) (again time.Time, err error)
 }
 
-// busyWait is how soon to come back to an issue whose lease was held.
-const busyWait = 2 * time.Second
+// BaseWatcher is an Examiner to which a push to the branch that MRs target can matter.
+type BaseWatcher interface {
+	// Pushed numbers the MRs that a push to these branches may have changed.
+	Pushed(ctx context.Context, p *Project, look Look, branches []string) ([]int, error)
+}
+
+const (
+	// busyWait is how soon to come back to an issue whose lease was held.
+	busyWait = 2 * time.Second
+	// slowLane ends the name of a project's second group on the bus. Sweeps, waits and whatever else
+	// comes in bulk go there, so that they keep no event waiting.
+	slowLane = " later"
+)
 
 // Consume feeds an examiner from its durable consumer until ctx ends. Work under way then gets
 // until finish ends, so that shutting down cuts no write in half.
@@ -49,11 +61,13 @@ type consumer struct {
 
 // handle treats an event, a wait that is over and a sweep alike: each only says which targets to examine.
 func (c *consumer) handle(ctx, next context.Context, b bus.Batch) error {
-	p, ok := c.registry.Get(store.ParseProject(b.Group))
+	group, slow := strings.CutSuffix(b.Group, slowLane)
+	p, ok := c.registry.Get(store.ParseProject(group))
 	if !ok {
 		return nil
 	}
 	h := parseHints(b.Keys)
+	h.slow = slow
 	var err error
 	if c.On(p.Config.Get()) {
 		err = c.examine(ctx, next, p, h, b.Seq)
@@ -71,6 +85,7 @@ func (c *consumer) examine(ctx, next context.Context, p *Project, h hints, seq u
 	}
 	var failed []forge.Target
 	var failure error
+	var timeouts int
 	again := map[int]time.Time{}
 	for _, n := range numbers {
 		// A long sweep heeds the kill switch, and the clock.
@@ -81,11 +96,15 @@ func (c *consumer) examine(ctx, next context.Context, p *Project, h hints, seq u
 			return next.Err()
 		}
 		t := forge.Target{Kind: c.Kind(), Number: n}
-		switch at, err := c.Examine(ctx, p, look, n); {
+		at, err := c.Examine(ctx, p, look, n)
+		if timeouts++; !Unreachable(err) {
+			timeouts = 0
+		}
+		switch {
 		case errors.Is(err, ErrBusy):
 			again[n] = time.Now().Add(busyWait)
 		case errors.Is(err, store.ErrPaused): // resume starts a sweep
-		case Unreachable(err):
+		case timeouts > 1: // one alone may be that target's own trouble, and must not starve those after it
 			return err
 		case err != nil:
 			failed, failure = append(failed, t), cmp.Or(failure, fmt.Errorf("%s%s: %w", p.Path, p.Dialect.Short(t), err))
@@ -109,7 +128,11 @@ func Unreachable(err error) bool {
 }
 
 func (c *consumer) targets(ctx context.Context, p *Project, h hints, seq uint64) (look Look, numbers []int, err error) {
-	reader, err := p.View.At(ctx, seq, h.targets)
+	changed := h.targets
+	if h.slow && p.Store.Bus.Embedded() {
+		changed = nil // a wait tells of no change, unless its event went to another replica
+	}
+	reader, err := p.View.At(ctx, seq, changed)
 	if err != nil {
 		return look, nil, err
 	}
@@ -123,13 +146,12 @@ func (c *consumer) targets(ctx context.Context, p *Project, h hints, seq uint64)
 	if err != nil {
 		return look, nil, err
 	}
-	look.BaseMoved = len(h.sweeps)+len(h.branches) > 0
 
 	var named []int
 	if c.Kind() == forge.KindIssue {
 		named, err = h.issues(ctx, p, look, c.Name())
 	} else {
-		named, err = h.mrs(ctx, look)
+		named, err = h.mrs(ctx, p, look, c.Examiner)
 	}
 	numbers = append(numbers, named...)
 	slices.Sort(numbers)
@@ -161,7 +183,7 @@ func (c *consumer) schedule(ctx context.Context, p *Project, again map[int]time.
 	c.mu.Unlock()
 
 	for _, w := range waits {
-		if err := p.Store.Bus.Schedule(ctx, c.Name(), p.String(), w.at, keysOf(w.targets)...); err != nil {
+		if err := p.Store.Bus.Schedule(ctx, c.Name(), p.String()+slowLane, w.at, keysOf(w.targets)...); err != nil {
 			return err
 		}
 		c.mu.Lock()

@@ -23,6 +23,7 @@ type hints struct {
 	targets           []forge.Target
 	commits, branches []string
 	sweeps            []string
+	slow              bool // they came by the slow lane
 }
 
 func keysOf(targets []forge.Target) []string {
@@ -118,20 +119,33 @@ func dependents(ctx context.Context, p *Project, look Look, consumer string, blo
 }
 
 // mrs numbers the MRs that the hints could matter to: those named, those whose CI or branch
-// changed, and minh's own whose issue or base did.
-func (h hints) mrs(ctx context.Context, look Look) (numbers []int, _ error) {
+// changed, and minh's own whose issue did. A push to their base is left to the slow lane.
+func (h hints) mrs(ctx context.Context, p *Project, look Look, e Examiner) (numbers []int, err error) {
+	watcher, watches := e.(BaseWatcher)
+	if watches && h.slow && len(h.branches) > 0 {
+		if numbers, err = watcher.Pushed(ctx, p, look, h.branches); err != nil {
+			return nil, err
+		}
+	}
 	for _, t := range h.targets {
 		if t.Kind == forge.KindMR {
 			numbers = append(numbers, t.Number)
 		}
 	}
 	open, err := look.Reader.OpenMRs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var bases []string
 	for _, mr := range open {
 		issue, own := rules.OwnIssue(look.Input, mr)
 		if slices.Contains(h.commits, mr.Head) || slices.Contains(h.branches, mr.Branch) && !mr.Fork ||
-			own && (slices.Contains(h.targets, forge.IssueTarget(issue)) || slices.Contains(h.branches, mr.Base)) {
+			own && slices.Contains(h.targets, forge.IssueTarget(issue)) {
 			numbers = append(numbers, mr.Number)
 		}
+		if watches && !h.slow && own && slices.Contains(h.branches, mr.Base) && !slices.Contains(bases, branchKey+mr.Base) {
+			bases = append(bases, branchKey+mr.Base)
+		}
 	}
-	return numbers, err
+	return numbers, p.Store.Bus.Schedule(ctx, e.Name(), p.String()+slowLane, time.Now(), bases...)
 }

@@ -25,6 +25,8 @@ type Project struct {
 
 	host      *host
 	delivered atomic.Int64
+	// missed means that something could not be stored, so a sweep is owed.
+	missed atomic.Bool
 }
 
 // Settings is self_maintenance as it applies to this project now.
@@ -56,7 +58,16 @@ func (p *Project) client(agent config.Agent) forge.Client {
 
 // Hint stores that targets need a look, as a delivery would.
 func (p *Project) Hint(ctx context.Context, targets ...forge.Target) error {
-	return p.Store.Bus.Publish(ctx, p.String(), keysOf(targets)...)
+	return p.publish(ctx, p.String(), keysOf(targets)...)
+}
+
+// publish makes up for a failure with a sweep, since forges seldom send a delivery again.
+func (p *Project) publish(ctx context.Context, group string, keys ...string) error {
+	err := p.Store.Bus.Publish(ctx, group, keys...)
+	if err != nil {
+		p.missed.Store(true)
+	}
+	return err
 }
 
 // Deliver stores what a delivery says to look at, and reports false if that is nothing.
@@ -66,7 +77,7 @@ func (p *Project) Deliver(ctx context.Context, e forge.Event) (bool, error) {
 	if len(keys) == 0 {
 		return false, nil
 	}
-	return true, p.Store.Bus.Publish(ctx, p.String(), keys...)
+	return true, p.publish(ctx, p.String(), keys...)
 }
 
 // LastDelivery is the later of the stored time and this process's own.
@@ -82,8 +93,6 @@ type Look struct {
 	rules.Input
 	Reader  *view.Reader
 	Records store.Records
-	// BaseMoved means that any branch may have been pushed to since the last look.
-	BaseMoved bool
 }
 
 // Look reads through r, and the store's leader.

@@ -11,8 +11,12 @@ import (
 )
 
 // StartSweep sends the consumers a sweep of the project, unless one started within the last
-// minAge. The record's compare-and-set lets only one replica send it.
-func (p *Project) StartSweep(ctx context.Context, consumers []string, minAge time.Duration) error {
+// minAge and no event has been missed. The record's compare-and-set lets only one replica send it.
+func (p *Project) StartSweep(ctx context.Context, consumers []string, minAge time.Duration) (err error) {
+	if p.missed.Swap(false) {
+		minAge = 0
+		defer func() { p.missed.CompareAndSwap(false, err != nil) }()
+	}
 	due := func(s store.Sweep) bool { return minAge == 0 || time.Since(s.Started).Abs() >= minAge }
 	if s, err := p.Store.Sweep(ctx, p.Project); err != nil || !due(s) {
 		return err
@@ -29,7 +33,7 @@ func (p *Project) StartSweep(ctx context.Context, consumers []string, minAge tim
 	if err != nil || s.ID != id {
 		return err
 	}
-	return p.Store.Bus.Publish(ctx, p.String(), sweepKey+id)
+	return p.publish(ctx, p.String()+slowLane, sweepKey+id)
 }
 
 // sweepLook is Sweeping, and records the changes that no delivery had announced.
