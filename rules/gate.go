@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"minh/config"
 	"minh/forge"
@@ -34,8 +35,22 @@ func HandsOff(ctx context.Context, in Input, mr forge.MR) (string, error) {
 	return judge(ctx, in, func(l *look) string {
 		n, _ := OwnIssue(in, mr)
 		issue, open := l.openIssue(n)
-		return (&gate{look: l, rules: in.settings(), mr: mr, issue: issue}).handsOff(open)
+		return (&gate{look: l, rules: in.settings(), mr: mr, issue: issue, record: l.record(n)}).handsOff(open)
 	})
+}
+
+// Reworker is the agent that made an issue's MR or, failing that, one that could have.
+func Reworker(in Input, issue forge.Issue, state IssueState) (config.Agent, bool) {
+	able := func(a config.Agent) bool { return a.Output != config.OutputComment }
+	if last := state.Last; last != nil && !last.External {
+		if agent, ok := in.findAgent(func(a config.Agent) bool { return a.Name == last.Agent && able(a) }); ok {
+			return agent, true
+		}
+	}
+	if agent, _, ok := Route(in, issue); ok && able(agent) {
+		return agent, true
+	}
+	return in.findAgent(func(a config.Agent) bool { return a.IsDefault() && able(a) })
 }
 
 // gate is what is known of one MR as it goes through the steps.
@@ -44,7 +59,9 @@ type gate struct {
 	rules config.SelfMaintenance
 	mr    forge.MR
 	issue forge.Issue
-	state GateState
+	// record is the issue's, and state its part about this MR.
+	record IssueState
+	state  GateState
 	// The writers' standing verdicts.
 	approver string
 	requests []forge.Review
@@ -55,15 +72,11 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 	if !g.rules.Enabled {
 		return g.answer(Ignore, "self_maintenance.enabled is off")
 	}
-	state := g.record(g.issue.Number)
-	if state.Gate.MR == g.mr.Number {
-		g.state = state.Gate
+	if g.record = g.look.record(g.issue.Number); g.record.Gate.MR == g.mr.Number {
+		g.state = g.record.Gate
 	}
-	if task := state.Active; task != nil {
+	if task := g.record.Active; task != nil && !g.reopened() {
 		return g.answer(Wait, "a %s task is %s, and the gate goes on when it ends", task.Role, task.Status)
-	}
-	if g.mr.Number <= state.SettledMR {
-		return g.leave("it was closed and has been reopened, so it is a person's to finish")
 	}
 	if why := g.handsOff(issueOpen); why != "" {
 		return g.leave("%s", why)
@@ -72,7 +85,8 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 	if errors.Is(g.err, forge.ErrHeadMoved) {
 		g.err = nil
 		d := g.answer(Wait, "the branch has moved on from %s, and the gate starts again on its new head", short(g.mr.Head))
-		d.Again = g.Now.Add(soon)
+		// The forge catches up with a push in a moment, but may keep an MR whose branch is gone for ever.
+		d.Again = g.Now.Add(pollDelay(g.Now.Sub(latest(g.headSeen(), g.mr.Updated)), g.rules.CIPollInterval))
 		return d
 	}
 	if diff.Foreign {
@@ -90,7 +104,12 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 	return g.weigh(diff)
 }
 
+func (g *gate) reopened() bool { return g.mr.Number <= g.record.SettledMR }
+
 func (g *gate) handsOff(issueOpen bool) string {
+	if g.reopened() {
+		return "it was closed and has been reopened, so it is a person's to merge, or to close again"
+	}
 	if g.mr.Draft {
 		return "the MR is a draft, and minh keeps off it until it is marked ready"
 	}
@@ -158,12 +177,17 @@ func (g *gate) barrier(diff Diff) string {
 	return ""
 }
 
+// headSeen is when minh first saw the MR's present head.
+func (g *gate) headSeen() time.Time {
+	if g.state.Head == g.mr.Head && !g.state.HeadSeen.IsZero() {
+		return g.state.HeadSeen
+	}
+	return g.Now
+}
+
 // awaitCI polls even for an MR that will not be merged, so that red CI is reworked.
 func (g *gate) awaitCI(ci forge.CIState, stop string) GateDecision {
-	seen := g.Now
-	if g.state.Head == g.mr.Head && !g.state.HeadSeen.IsZero() {
-		seen = g.state.HeadSeen
-	}
+	seen := g.headSeen()
 	left := seen.Add(g.rules.CIPollTimeout).Sub(g.Now)
 	var d GateDecision
 	switch {
@@ -187,11 +211,11 @@ func (g *gate) conclude() GateDecision {
 	case !asked:
 		return g.answer(AskReview, "CI is green on %s, which the reviewer has yet to judge", head)
 	case review.Failed:
-		return g.leave("the reviewer gave no verdict on %s, so a person must review it: %s", head, review.Reason)
+		return g.leave("the reviewer gave no verdict on %s, so it needs a person's review, or minh retry: %s", head, review.Reason)
 	case !review.Approved:
 		return g.reject(fmt.Sprintf("the reviewer rejected %s: %s", head, review.Reason))
 	case review.Refusal != "":
-		return g.leave("the reviewer approved %s, but the forge would not merge it: %s", head, review.Refusal)
+		return g.leave("the reviewer approved %s, but the forge would not merge it, so it needs a person, or minh retry: %s", head, review.Refusal)
 	default:
 		return g.answer(Merge, "CI is green on %s, and the reviewer approved it: %s", head, review.Reason)
 	}
@@ -202,7 +226,9 @@ func reworkCause(kind ReworkKind, of string) string { return string(kind) + ":" 
 // rework asks for one task for each head or request, up to the cap.
 func (g *gate) rework(kind ReworkKind, of, problem string) GateDecision {
 	cause, done := reworkCause(kind, of), len(g.state.Reworked)
-	switch {
+	switch _, staffed := Reworker(g.Input, g.issue, g.record); {
+	case !staffed:
+		return g.leave("%s, and no agent can rework it: the one that made it is gone from agents, which has no default", problem)
 	case slices.Contains(g.state.Reworked, cause):
 		return g.leave("%s, and rework did not mend that, so a person must", problem)
 	case done >= g.rules.MaxRework:

@@ -2,49 +2,170 @@ package review
 
 import (
 	"context"
+	"errors"
 	"maps"
-	"time"
+	"slices"
+	"sync"
 
+	"minh/config"
 	"minh/forge"
+	"minh/handlers/agent/checkout"
 	"minh/handlers/project"
 	"minh/rules"
 )
 
-// remembered is Git for a first look. An MR that only waits for CI is not fetched at each poll.
-type remembered struct {
-	gate      *Gate
-	project   *project.Project
-	baseMoved bool
+// diffs remembers what git said of one project's open MRs, so that one that only waits costs no fetch.
+// Nothing is written, and no task starts, on its word alone.
+type diffs struct {
+	mu   sync.Mutex
+	mrs  map[int]measured
+	tips map[string]string // of the target branches, as last fetched
 }
 
-type diffKey struct {
-	project    forge.Project
-	head, base string
-}
-
+// measured holds for one head, against the target branch at tip or at some later commit. tip may be empty.
 type measured struct {
-	diff rules.Diff
-	at   time.Time
+	rules.Diff
+	head, base, tip string
 }
 
-func (r remembered) Inspect(ctx context.Context, mr forge.MR) (rules.Diff, error) {
-	const maxAge = 10 * time.Minute
-	g, key := r.gate, diffKey{r.project.Project, mr.Head, mr.Base}
-	g.mu.Lock()
-	maps.DeleteFunc(g.diffs, func(_ diffKey, m measured) bool { return time.Since(m.at) > maxAge })
-	m, ok := g.diffs[key]
-	g.mu.Unlock()
-	if ok && !r.baseMoved {
-		return m.diff, nil
+func (g *Gate) diffsOf(p *project.Project) *diffs {
+	d, ok := g.diffs.Load(p.Project)
+	if !ok {
+		d, _ = g.diffs.LoadOrStore(p.Project, &diffs{mrs: map[int]measured{}, tips: map[string]string{}})
 	}
-	diff, err := g.Git(r.project).Inspect(ctx, mr)
-	if err == nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.diffs == nil {
-			g.diffs = map[diffKey]measured{}
+	return d.(*diffs)
+}
+
+func (d *diffs) get(mr forge.MR) (m measured, ok bool, tip string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	m = d.mrs[mr.Number]
+	return m, m.head == mr.Head && m.base == mr.Base, d.tips[mr.Base]
+}
+
+func (d *diffs) put(n int, m measured) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.mrs[n] = m
+}
+
+func (d *diffs) forget(n int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.mrs, n)
+}
+
+// keep forgets all but these MRs.
+func (d *diffs) keep(open []forge.MR) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.mrs, func(n int, _ measured) bool {
+		return !slices.ContainsFunc(open, func(mr forge.MR) bool { return mr.Number == n })
+	})
+}
+
+func (d *diffs) setTip(branch, tip string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.tips[branch] = tip
+}
+
+// Git measures a project's MRs afresh.
+func (g *Gate) Git(p *project.Project) *checkout.Mirror {
+	return g.Checkouts.Mirror(p.Project, p.Remote(config.Agent{}))
+}
+
+// inspector is a function as rules.Git.
+type inspector func(context.Context, forge.MR) (rules.Diff, error)
+
+func (f inspector) Inspect(ctx context.Context, mr forge.MR) (rules.Diff, error) { return f(ctx, mr) }
+
+// recall is git for a first look.
+func (m *watched) recall(ctx context.Context, mr forge.MR) (rules.Diff, error) {
+	known, ok, tip := m.diffs.get(mr)
+	if ok {
+		return known.Diff, nil
+	}
+	if tip == "" { // so that the next push to that branch has something to be compared with
+		tip, err := m.mirror.Fetch(ctx, mr.Base)
+		if err != nil {
+			return rules.Diff{}, err
 		}
-		g.diffs[key] = measured{diff, time.Now()}
+		m.diffs.setTip(mr.Base, tip)
 	}
-	return diff, err
+	return m.measure(ctx, mr)
+}
+
+// measure is git for the last look, which later first looks then agree with.
+func (m *watched) measure(ctx context.Context, mr forge.MR) (rules.Diff, error) {
+	_, _, tip := m.diffs.get(mr)
+	diff, err := m.mirror.Inspect(ctx, mr)
+	if err != nil {
+		m.diffs.forget(mr.Number)
+		return diff, err
+	}
+	m.diffs.put(mr.Number, measured{diff, mr.Head, mr.Base, tip})
+	return diff, nil
+}
+
+// Pushed implements project.BaseWatcher.
+func (g *Gate) Pushed(ctx context.Context, p *project.Project, look project.Look, branches []string) ([]int, error) {
+	mrs, err := ownMRs(ctx, look)
+	if err != nil {
+		return nil, err
+	}
+	return g.follow(ctx, p, slices.DeleteFunc(mrs, func(mr forge.MR) bool { return !slices.Contains(branches, mr.Base) }))
+}
+
+// follow brings what is remembered of some MRs up to the tips of their target branches, with one fetch
+// for each branch. It numbers those that have come into conflict or out of it, or that git cannot place.
+func (g *Gate) follow(ctx context.Context, p *project.Project, mrs []forge.MR) (changed []int, _ error) {
+	byBase := map[string][]forge.MR{}
+	for _, mr := range mrs {
+		byBase[mr.Base] = append(byBase[mr.Base], mr)
+	}
+	known, mirror := g.diffsOf(p), g.Git(p)
+	for base, mrs := range byBase {
+		tip, err := mirror.Fetch(ctx, base)
+		if errors.Is(err, checkout.ErrNoBranch) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		known.setTip(base, tip)
+		spared := sparedBy(ctx, mirror, tip)
+		for _, mr := range mrs {
+			old, ok, _ := known.get(mr)
+			now := measured{old.Diff, mr.Head, base, tip}
+			if !ok || !spared(old) {
+				if now.Diff, err = mirror.Inspect(ctx, mr); project.Unreachable(err) {
+					return nil, err
+				} else if err != nil { // its own examination says why
+					known.forget(mr.Number)
+					changed = append(changed, mr.Number)
+					continue
+				}
+			}
+			if known.put(mr.Number, now); now.Conflict != old.Conflict {
+				changed = append(changed, mr.Number)
+			}
+		}
+	}
+	return changed, nil
+}
+
+// sparedBy returns a test of whether a measurement still holds now that its target branch is at tip.
+func sparedBy(ctx context.Context, mirror *checkout.Mirror, tip string) func(measured) bool {
+	since := map[string][]rules.FileChange{tip: nil}
+	return func(m measured) bool {
+		files, ok := since[m.tip]
+		ok = ok && m.tip == tip
+		if !ok && m.tip != "" {
+			var err error
+			if files, err = []rules.FileChange(nil), ctx.Err(); err == nil { // else the MR is measured in full
+				since[m.tip], ok = files, false
+			}
+		}
+		return ok && !rules.Overlap(m.Files, files)
+	}
 }

@@ -4,6 +4,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"minh/config"
 	"minh/forge"
 	"minh/handlers/agent/checkout"
+	"minh/handlers/ops"
 	"minh/handlers/project"
 	"minh/handlers/store"
 	"minh/rules"
@@ -24,8 +26,7 @@ const Name = "review"
 type Gate struct {
 	Checkouts *checkout.Store
 
-	mu    sync.Mutex
-	diffs map[diffKey]measured
+	diffs sync.Map // forge.Project to *diffs
 }
 
 var _ project.Examiner = (*Gate)(nil)
@@ -40,26 +41,47 @@ func (*Gate) Kind() forge.Kind { return forge.KindMR }
 func (*Gate) On(cfg *config.Config) bool { return cfg.SelfMaintenance.Enabled }
 
 // Candidates are minh's open MRs, and those whose end the gate has yet to see.
-func (*Gate) Candidates(ctx context.Context, p *project.Project, look project.Look) ([]int, error) {
+func (g *Gate) Candidates(ctx context.Context, p *project.Project, look project.Look) ([]int, error) {
 	numbers, notesErr := p.Store.Notes(Name, p.Project).Numbers(ctx)
-	known, recordsErr := look.Records.Known(ctx)
-	open, err := look.Reader.OpenMRs(ctx)
+	watches, recordsErr := watchedMRs(ctx, look)
+	open, err := ownMRs(ctx, look)
+	if err := cmp.Or(notesErr, recordsErr, err); err != nil {
+		return nil, err
+	}
+	for n := range watches {
+		numbers = append(numbers, n)
+	}
 	for _, mr := range open {
-		if _, own := rules.OwnIssue(look.Input, mr); own {
-			numbers = append(numbers, mr.Number)
-		}
+		numbers = append(numbers, mr.Number)
 	}
-	for _, n := range known {
-		if r, err := look.Records.Whole(ctx, n); err == nil && r.Watch.MR != 0 {
-			numbers = append(numbers, r.Watch.MR)
-		}
-	}
-	return numbers, cmp.Or(notesErr, recordsErr, err)
+	g.diffsOf(p).keep(open)
+	_, err = g.follow(ctx, p, open)
+	return numbers, err
 }
 
-// Git measures a project's MRs afresh.
-func (g *Gate) Git(p *project.Project) rules.Git {
-	return g.Checkouts.Mirror(p.Project, p.Remote(config.Agent{}))
+func ownMRs(ctx context.Context, look project.Look) ([]forge.MR, error) {
+	open, err := look.Reader.OpenMRs(ctx)
+	return slices.DeleteFunc(slices.Clone(open), func(mr forge.MR) bool {
+		_, own := rules.OwnIssue(look.Input, mr)
+		return !own
+	}), err
+}
+
+// watchedMRs maps each MR that a record follows to its issue.
+func watchedMRs(ctx context.Context, look project.Look) (map[int]int, error) {
+	records, issues := look.Records, map[int]int{}
+	records.FromCopy = true
+	known, err := records.Known(ctx)
+	for _, n := range known {
+		r, err := records.Whole(ctx, n)
+		if err != nil {
+			return nil, err
+		}
+		if r.Watch.MR != 0 {
+			issues[r.Watch.MR] = n
+		}
+	}
+	return issues, err
 }
 
 // Examine implements project.Examiner.
@@ -69,46 +91,70 @@ func (g *Gate) Examine(ctx context.Context, p *project.Project, look project.Loo
 		return time.Time{}, err
 	}
 	issue, own := rules.OwnIssue(look.Input, mr)
-	if !found || !own {
+	if !found {
+		watches, err := watchedMRs(ctx, look)
+		if err != nil {
+			return time.Time{}, err
+		}
+		mr.Number = n
+		issue, own = watches[n]
+	}
+	if !own {
 		return time.Time{}, p.Store.Notes(Name, p.Project).Clear(ctx, n)
 	}
-	m := &watched{Project: p, gate: g, mr: mr, issue: issue}
+	m := &watched{Project: p, diffs: g.diffsOf(p), mirror: g.Git(p), mr: mr, issue: issue}
 	if m.record, err = p.Store.Issue(ctx, p.Ref(issue)); err != nil {
 		return time.Time{}, err
 	}
 	if mr.State != forge.MROpen {
-		return time.Time{}, m.wrapUpLocked(ctx)
+		return time.Time{}, m.ended(ctx)
 	}
-	if m.record.Active != nil { // its end brings a hint
-		return time.Time{}, nil
-	}
-	if err := m.track(ctx); err != nil {
-		return time.Time{}, err
-	}
-	d, err := rules.Gate(ctx, look.With(issue, m.record.IssueState).Input, remembered{g, p, look.BaseMoved}, n)
-	if err != nil {
-		return time.Time{}, err
-	}
-	if m.needsWrite(d) {
-		if d, err = m.write(ctx); err != nil {
-			return time.Time{}, err
-		}
-	}
-	return d.Again, cmp.Or(m.note(ctx, d), m.queue(ctx, look, d))
+	return m.examine(ctx, look)
 }
 
 // watched is one of minh's MRs and its issue's record.
 type watched struct {
 	*project.Project
-	gate   *Gate
+	diffs  *diffs
+	mirror *checkout.Mirror
 	mr     forge.MR
 	issue  int
 	record store.Issue
 }
 
+func (m *watched) examine(ctx context.Context, look project.Look) (_ time.Time, err error) {
+	if err := m.track(ctx); err != nil {
+		return time.Time{}, err
+	}
+	// A verdict that has just come needs a write whatever a first look would say.
+	d := rules.GateDecision{Outcome: rules.Merge}
+	if !m.justApproved() || look.Hold != "" {
+		if d, err = rules.Gate(ctx, look.With(m.issue, m.record.IssueState).Input, inspector(m.recall), m.mr.Number); err != nil {
+			return time.Time{}, err
+		}
+	}
+	if needsWrite(m.record, m.mr.Number, d) {
+		switch fresh, err := m.write(ctx); {
+		case errors.Is(err, store.ErrPaused):
+			return time.Time{}, cmp.Or(m.note(ctx, d), err)
+		case err != nil:
+			return time.Time{}, err
+		default:
+			d = fresh
+		}
+	}
+	return d.Again, cmp.Or(m.note(ctx, d), m.queue(ctx, look, d))
+}
+
+func (m *watched) justApproved() bool {
+	r := m.record
+	review := r.Gate.Reviews[m.mr.Head]
+	return review.Approved && review.Refusal == "" && m.Settings().AutoMerge && (r.Watch.Told == "" || stated(r.Watch) == rules.Wait)
+}
+
 func (m *watched) target() forge.Target { return forge.MRTarget(m.mr.Number) }
 
-func (m *watched) save(ctx context.Context, change func(*store.Issue) error) (err error) {
+func (m *watched) save(ctx context.Context, change func(*store.Issue) error) error {
 	record, err := m.Store.UpdateIssue(ctx, m.Ref(m.issue), change)
 	if err == nil {
 		m.record = record
@@ -116,27 +162,38 @@ func (m *watched) save(ctx context.Context, change func(*store.Issue) error) (er
 	return err
 }
 
-// track notes when each head was first seen. The record follows the issue's latest MR.
 func (m *watched) track(ctx context.Context) error {
-	current := func(r store.Issue) bool {
-		return r.Gate.MR > m.mr.Number || r.Gate.MR == m.mr.Number && r.Gate.Head == m.mr.Head && r.Watch.MR == m.mr.Number
-	}
-	if current(m.record) {
+	if r := m.record; !track(&r, m.mr, time.Now().UTC()) {
 		return nil
 	}
 	return m.save(ctx, func(r *store.Issue) error {
-		if current(*r) {
+		if !track(r, m.mr, time.Now().UTC()) {
 			return bus.Unchanged
 		}
-		if r.Gate.MR != m.mr.Number {
-			r.Gate = rules.GateState{MR: m.mr.Number}
-		}
-		if r.Watch.MR != m.mr.Number {
-			r.Watch = store.Watch{MR: m.mr.Number}
-		}
-		r.Gate.Head, r.Gate.HeadSeen, r.Touched = m.mr.Head, time.Now().UTC(), true
 		return nil
 	})
+}
+
+// track makes a record follow an MR, unless it has a later one, and notes when each head was first seen.
+func track(r *store.Issue, mr forge.MR, now time.Time) (changed bool) {
+	switch {
+	case r.Gate.MR > mr.Number:
+		// An older MR that was reopened gets its comment only while no later one is open.
+		if r.Watch.MR != 0 {
+			return false
+		}
+	case r.Gate.MR < mr.Number:
+		r.Gate = rules.GateState{MR: mr.Number, Head: mr.Head, HeadSeen: now}
+	case r.Gate.Head != mr.Head:
+		r.Gate.Head, r.Gate.HeadSeen = mr.Head, now
+		dropIntent(&r.Watch)
+	case r.Watch.MR == mr.Number:
+		return false
+	}
+	if r.Touched = true; r.Watch.MR != mr.Number {
+		r.Watch = store.Watch{MR: mr.Number}
+	}
+	return true
 }
 
 // queue starts the review or rework that the gate asks for. The worker decides again before it spends anything.
@@ -145,39 +202,23 @@ func (m *watched) queue(ctx context.Context, look project.Look, d rules.GateDeci
 	switch d.Outcome {
 	case rules.AskReview:
 	case rules.Rework:
-		agent, ok := m.reworker(look, d.Issue)
-		if !ok {
-			m.Warn("no agent can rework an MR", m.Ref(m.issue), errNoAgent)
-			return nil
-		}
+		agent, _ := rules.Reworker(look.Input, d.Issue, m.record.IssueState)
 		task = rules.Task{Role: rules.RoleRework, Agent: agent.Name, Runner: string(agent.Kind)}
 	default:
 		return nil
 	}
+	// If the worker's git disagrees, the next look must not ask for the same task again.
+	m.diffs.forget(m.mr.Number)
 	on := m.Subject(m.target())
 	task.Target, task.URL, task.MRURL, task.IssueTitle, task.Run = on.Target, on.URL, on.URL, d.Issue.Title, m.run()
 	_, err := m.Store.Queue(ctx, m.Ref(m.issue), task, store.Job{Age: d.Issue.Created, MR: m.mr.Number}, func(r *store.Issue) bool {
-		_, reviewed := r.Gate.Reviews[d.MR.Head]
-		return r.Gate.MR == m.mr.Number && (d.Outcome == rules.AskReview && !reviewed || d.Outcome == rules.Rework && !slices.Contains(r.Gate.Reworked, d.Cause))
+		_, done := r.Gate.Reviews[d.MR.Head]
+		if d.Outcome == rules.Rework {
+			done = slices.Contains(r.Gate.Reworked, d.Cause)
+		}
+		return r.Gate.MR == m.mr.Number && !done
 	})
 	return err
-}
-
-// reworker is the agent that made the MR or, failing that, one that could have.
-func (m *watched) reworker(look project.Look, issue forge.Issue) (config.Agent, bool) {
-	if last := m.record.Last; last != nil && !last.External {
-		if agent, ok := look.Config.Agent(last.Agent); ok {
-			return agent, true
-		}
-	}
-	if agent, _, ok := rules.Route(look.Input, issue); ok {
-		return agent, true
-	}
-	i := slices.IndexFunc(look.Config.Agents, func(a config.Agent) bool { return a.IsDefault() && a.Serves(m.Forge) })
-	if i < 0 {
-		return config.Agent{}, false
-	}
-	return look.Config.Agents[i], true
 }
 
 // run is the requested run that made the MR, if one did.
@@ -186,4 +227,22 @@ func (m *watched) run() string {
 		return ""
 	}
 	return m.record.Last.Run
+}
+
+// note lists an MR as needing a person for as long as it is left for one. A parked issue is listed already.
+func (m *watched) note(ctx context.Context, d rules.GateDecision) error {
+	notes := m.Store.Notes(Name, m.Project.Project)
+	if d.Outcome != rules.Leave || d.Issue.Labels.Has(rules.LabelParked) {
+		return notes.Clear(ctx, m.mr.Number)
+	}
+	_, err := notes.Raise(ctx, m.mr.Number, ops.Attention{Kind: ops.AttentionLeft, Subject: m.Subject(m.target()), Title: Title(d), Reason: d.Reason}, d.MR.Head)
+	return err
+}
+
+// Title is the MR's title as it may be shown outside the forge. It repeats its issue's.
+func Title(d rules.GateDecision) string {
+	if d.Issue.Confidential {
+		return project.Title(d.Issue)
+	}
+	return d.MR.Title
 }

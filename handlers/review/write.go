@@ -1,51 +1,31 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"sync"
 	"time"
 
 	"minh/bus"
 	"minh/forge"
-	"minh/handlers/ops"
 	"minh/handlers/project"
 	"minh/handlers/store"
 	"minh/rules"
 )
 
-var errNoAgent = errors.New("the agent that made it is no longer configured, and there is no default agent")
-
-const (
-	// marker is on the MR's one comment, until a rejection takes it over.
-	marker = "gate"
-	// mergePatience is how long a forge may say that it is still checking before that counts as a refusal.
-	mergePatience = 2 * time.Minute
-)
-
-// told is the digest of what an MR's comment says of a decision. Waiting reads the same whatever it is for.
-func told(d rules.GateDecision) string {
-	switch d.Outcome {
-	case rules.Ignore, rules.Wait, rules.AskReview:
-		return "going on"
-	}
-	return project.Digest(string(d.Outcome), d.MR.Head, d.Reason)
-}
-
-// needsWrite reports whether the forge lacks something that a decision calls for.
-func (m *watched) needsWrite(d rules.GateDecision) bool {
-	switch said := m.record.Watch.Told; {
-	case m.record.Watch.MR != m.mr.Number: // an older MR that somebody reopened
+// needsWrite reports whether the forge lacks something that a decision about an MR calls for.
+func needsWrite(r store.Issue, mr int, d rules.GateDecision) bool {
+	switch {
+	case r.Watch.MR != mr || r.Active != nil || r.ToPark != "": // each brings a hint when it ends
 		return false
-	case d.Outcome == rules.Merge || d.Outcome == rules.Reject:
+	case d.Outcome == rules.Merge || d.Outcome == rules.Reject || d.Outcome == rules.Park:
 		return true
-	case d.Outcome == rules.Park:
-		return m.record.ToPark == ""
-	case d.Outcome == rules.Leave || d.Outcome == rules.Rework:
-		return said != told(d)
-	default: // needs no comment, but one that is there must stay true
-		return said != "" && said != told(d)
+	case stated(r.Watch) == rules.Park && d.Issue.Labels.Has(rules.LabelParked): // one escalation is enough
+		return false
+	case d.Outcome == rules.Leave || d.Outcome == rules.Rework || r.Watch.Told != "":
+		return r.Watch.Told != told(d) || r.Watch.Closing != ""
+	default: // no comment is needed, unless it is to take back a rejection that was begun
+		return r.Watch.Closing == rules.Reject
 	}
 }
 
@@ -66,206 +46,151 @@ func (m *watched) write(ctx context.Context) (d rules.GateDecision, _ error) {
 	if err != nil {
 		return d, err
 	}
-	if d, err = rules.Gate(leased, look.With(m.issue, m.record.IssueState).Input, m.gate.Git(m.Project), m.mr.Number); err != nil {
+	if d, err = m.lastLook(leased, look); err != nil {
 		return d, err
 	}
-	if d.MR.Head != m.mr.Head || look.Config != m.Config.Get() || m.record.ToPark != "" {
+	switch {
+	case d.MR.Number == 0: // it has ended
+		mr, _, err := look.Reader.MR(leased, m.mr.Number)
+		if err != nil {
+			return d, err
+		}
+		m.mr.State, m.mr.Head = mr.State, mr.Head
+		return d, m.wrapUp(leased, &pen)
+	case d.MR.Head != m.mr.Head || look.Config != m.Config.Get():
 		return rules.GateDecision{Outcome: rules.Wait, Again: time.Now().Add(time.Second)}, nil
-	}
-	if m.record.Active != nil || !m.needsWrite(d) {
-		return d, nil
-	}
-
-	switch d.Outcome {
-	case rules.Merge:
+	case !needsWrite(m.record, m.mr.Number, d):
+	case d.Outcome == rules.Merge:
 		d.Again, err = m.merge(leased, pen, d)
-	case rules.Reject:
+	case d.Outcome == rules.Reject:
 		err = m.reject(leased, pen, d)
-	case rules.Park:
-		err = cmp.Or(m.tell(leased, pen, d), m.save(leased, func(r *store.Issue) error {
-			r.ToPark = cmp.Or(r.ToPark, d.Reason)
-			return nil
-		}), m.Hint(ctx, forge.IssueTarget(m.issue)))
+	case d.Outcome == rules.Park:
+		err = m.park(leased, pen, d)
 	default:
 		err = m.tell(leased, pen, d)
 	}
 	return d, err
 }
 
-// tell keeps the MR's comment current, and announces the outcome.
-func (m *watched) tell(ctx context.Context, pen project.Pen, d rules.GateDecision) error {
-	if err := pen.Say(ctx, m.target(), marker, comment(d.Outcome, d.Reason, d.MR.Head), rules.MarkerRejected); err != nil {
-		return err
+// lastLook is the gate on a fresh read. The gate asks for one thing after another, so all that it is
+// likely to want is asked for at once: that is quicker, and leaves less time for any of it to change.
+func (m *watched) lastLook(ctx context.Context, look project.Look) (rules.GateDecision, error) {
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	expected := sync.OnceValues(func() (rules.Diff, error) { return m.measure(ctx, m.mr) })
+	// The reader keeps each answer for the gate, which meets any error itself.
+	ahead.Go(func() { _, _ = expected() })
+	ahead.Go(func() { _, _, _ = look.Reader.OpenIssue(ctx, m.issue) })
+	if mr, open, err := look.Reader.OpenMR(ctx, m.mr.Number); err != nil {
+		return rules.GateDecision{}, err
+	} else if open {
+		ahead.Go(func() { _, _ = look.Reader.Reviews(ctx, mr) })
+		ahead.Go(func() { _, _ = look.Reader.CI(ctx, mr) })
 	}
-	if d.Outcome != rules.Ignore {
-		if err := m.announce(ctx, d.Outcome, d.Reason, project.Title(d.Issue)); err != nil {
+	git := func(ctx context.Context, mr forge.MR) (rules.Diff, error) {
+		if mr.Head == m.mr.Head && mr.Base == m.mr.Base {
+			return expected()
+		}
+		return m.measure(ctx, mr)
+	}
+	return rules.Gate(ctx, look.With(m.issue, m.record.IssueState).Input, inspector(git), m.mr.Number)
+}
+
+func (m *watched) park(ctx context.Context, pen project.Pen, d rules.GateDecision) error {
+	if m.record.Watch.Told != told(d) {
+		if err := m.tell(ctx, pen, d); err != nil {
 			return err
 		}
 	}
-	return m.save(ctx, func(r *store.Issue) error {
-		r.Watch.Told = told(d)
+	if err := m.save(ctx, func(r *store.Issue) error {
+		r.ToPark = d.Reason
 		return nil
-	})
-}
-
-func (m *watched) announce(ctx context.Context, outcome rules.Outcome, reason, title string) error {
-	on := m.Subject(m.target())
-	m.Metrics.GateOutcomes.WithLabelValues(string(outcome)).Inc()
-	m.Log.Info("review gate", "outcome", string(outcome), "repo", m.Path, "target", on.Target, "reason", reason)
-	return m.Store.TellReview(ctx, project.Digest(on.URL, m.mr.Head, string(outcome), reason, m.record.Watch.Told), ops.ReviewEvent{
-		Subject: on, Issue: m.issue, Title: title, Commit: m.mr.Head, Outcome: outcome, Reason: reason, Run: m.run(),
-	})
+	}); err != nil {
+		return err
+	}
+	return m.Hint(ctx, forge.IssueTarget(m.issue))
 }
 
 // intend stores that the MR is about to be merged or closed, so that its end is known for minh's doing after a crash.
-func (m *watched) intend(ctx context.Context, d rules.GateDecision, reason string) error {
+func (m *watched) intend(ctx context.Context, outcome rules.Outcome, reason string) error {
 	return m.save(ctx, func(r *store.Issue) error {
-		if r.Watch.Closing == d.Outcome && r.Watch.Reason == reason {
+		w := &r.Watch
+		if w.Closing == outcome && w.Reason == reason {
 			return bus.Unchanged
 		}
-		r.Watch.Closing, r.Watch.Reason, r.Watch.Since = d.Outcome, reason, time.Now().UTC()
-		if d.Outcome == rules.Reject {
+		w.Closing, w.Reason, w.Since, w.Refusals = outcome, reason, time.Now().UTC(), 0
+		if outcome == rules.Reject {
 			r.AddSetback("Its merge request was rejected: " + reason)
 		}
 		return nil
 	})
 }
 
+// dropIntent keeps a person's later merge or close from being taken for minh's.
+func dropIntent(w *store.Watch) { w.Closing, w.Reason, w.Since, w.Refusals = "", "", time.Time{}, 0 }
+
 func (m *watched) reject(ctx context.Context, pen project.Pen, d rules.GateDecision) error {
-	if err := m.intend(ctx, d, d.Reason); err != nil {
+	if err := m.intend(ctx, rules.Reject, d.Reason); err != nil {
 		return err
 	}
-	if err := pen.Say(ctx, m.target(), rules.MarkerRejected, comment(d.Outcome, d.Reason, d.MR.Head), marker); err != nil {
+	if err := pen.Say(ctx, m.target(), rules.MarkerRejected, comment(rules.Reject, d.Reason, d.MR.Head), marker); err != nil {
 		return err
 	}
 	if err := pen.Close(ctx, m.target()); err != nil {
 		return err
 	}
 	m.mr.State = forge.MRClosed
-	return m.wrapUp(ctx, pen)
+	return m.wrapUp(ctx, &pen)
 }
 
+// merge returns when to try again, if the forge said no.
 func (m *watched) merge(ctx context.Context, pen project.Pen, d rules.GateDecision) (again time.Time, _ error) {
-	if err := m.intend(ctx, d, m.record.Gate.Reviews[d.MR.Head].Reason); err != nil {
+	head := d.MR.Head
+	if err := m.intend(ctx, rules.Merge, m.record.Gate.Reviews[head].Reason); err != nil {
 		return again, err
 	}
-	err := pen.Write(ctx, func(w forge.Writer) error { return w.Merge(ctx, m.mr.Number, d.MR.Head) })
-	waited := time.Since(m.record.Watch.Since)
-	// Forges deny for a moment too, and a recorded refusal is final.
-	passing := errors.Is(err, forge.ErrNotReady) && waited < mergePatience || errors.Is(err, forge.ErrDenied) && waited < 3*time.Second
-	switch {
-	case err == nil:
+	answer := pen.Write(ctx, func(w forge.Writer) error { return w.Merge(ctx, m.mr.Number, head) })
+	if answer == nil {
 		m.mr.State = forge.MRMerged
-		return again, m.wrapUp(ctx, pen)
-	case passing || errors.Is(err, forge.ErrHeadMoved):
-		return time.Now().Add(max(waited/4, 500*time.Millisecond)), nil
-	case !errors.Is(err, forge.ErrNotReady) && !errors.Is(err, forge.ErrDenied) && !errors.Is(err, forge.ErrRefused):
-		return again, err
+		return again, m.wrapUp(ctx, &pen)
 	}
-	return time.Now(), m.save(ctx, func(r *store.Issue) error {
-		if review, ok := r.Gate.Reviews[d.MR.Head]; ok {
-			review.Refusal = m.Config.Redact(err.Error())
-			r.Gate.Reviews[d.MR.Head] = review
+	p, refused := patienceFor(answer)
+	if !refused {
+		return again, answer
+	}
+	err := m.save(ctx, func(r *store.Issue) error {
+		w := &r.Watch
+		w.Refusals++
+		again = time.Now().Add(mergePause(w.Refusals))
+		if review, ok := r.Gate.Reviews[head]; ok && w.Refusals >= p.tries && time.Since(w.Since) >= p.time {
+			review.Refusal = m.Config.Redact(answer.Error())
+			r.Gate.Reviews[head], again = review, time.Now()
+			dropIntent(w)
 		}
-		r.Watch.Closing, r.Watch.Reason, r.Watch.Since = "", "", time.Time{}
 		return nil
 	})
+	return again, err
 }
 
-// wrapUpLocked is wrapUp for an MR that was found already ended.
-func (m *watched) wrapUpLocked(ctx context.Context) error {
-	if m.record.Watch.MR != m.mr.Number {
-		return m.Store.Notes(Name, m.Project.Project).Clear(ctx, m.mr.Number)
-	}
-	pen, ctx, err := m.PenSoon(ctx, m.issue)
-	if err != nil {
-		return err
-	}
-	defer pen.Release()
-	if m.record, err = m.Store.Issue(ctx, m.Ref(m.issue)); err != nil || m.record.Watch.MR != m.mr.Number {
-		return err
-	}
-	return m.wrapUp(ctx, pen)
+// patience is how often, and for how long, a forge must say no before that is recorded as its last word.
+// The count keeps a pause or a restart from using up the time, and the time a burst of events the count.
+type patience struct {
+	tries int
+	time  time.Duration
 }
 
-// wrapUp records the end of an MR, and if that was the gate's doing says so. It can be repeated.
-func (m *watched) wrapUp(ctx context.Context, pen project.Pen) error {
-	w, url := m.record.Watch, m.Subject(m.target()).URL
-	merged := w.Closing == rules.Merge && m.mr.State == forge.MRMerged
-	if merged || w.Closing == rules.Reject && m.mr.State == forge.MRClosed {
-		issue, err := m.Repo.Issue(ctx, m.issue)
-		if err != nil && !errors.Is(err, forge.ErrNotFound) {
-			return err
-		}
-		status := fmt.Sprintf("↩️ The gate rejected %s, and minh will try again with its reason while attempts are left.\n\n%s", url, project.Quote(w.Reason))
-		if merged {
-			status = "🚀 minh merged " + url + "."
-			err = cmp.Or(m.noteMerged(ctx), pen.Say(ctx, m.target(), marker, comment(rules.Merge, w.Reason, m.mr.Head)))
-		}
-		if err == nil && !issue.Labels.Has(rules.LabelParked) {
-			err = pen.SetStatus(ctx, m.issue, status)
-		}
-		if err != nil && !errors.Is(err, forge.ErrNotFound) {
-			return err
-		}
-		if err := m.announce(ctx, w.Closing, w.Reason, project.Title(issue)); err != nil {
-			return err
-		}
+// patienceFor reports false for a failure that is no answer, such as an outage.
+func patienceFor(err error) (_ patience, refused bool) {
+	switch {
+	case errors.Is(err, forge.ErrNotReady), errors.Is(err, forge.ErrHeadMoved):
+		return patience{10, 2 * time.Minute}, true
+	case errors.Is(err, forge.ErrDenied), errors.Is(err, forge.ErrRefused):
+		return patience{4, 3 * time.Second}, true
 	}
-	if err := m.Store.Notes(Name, m.Project.Project).Clear(ctx, m.mr.Number); err != nil {
-		return err
-	}
-	if err := m.save(ctx, func(r *store.Issue) error {
-		if r.Watch.MR == m.mr.Number {
-			r.Watch = store.Watch{}
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	return m.Hint(ctx, forge.IssueTarget(m.issue), m.target())
+	return patience{}, false
 }
 
-func (m *watched) noteMerged(ctx context.Context) error {
-	ids := []string{m.record.Watch.ReviewTask}
-	if last := m.record.Last; last != nil && !last.External {
-		ids = append(ids, last.ID)
-	}
-	return m.Store.NoteVerdict(ctx, rules.Verdict{Approved: true, Reason: m.record.Watch.Reason, Merged: true}, ids...)
-}
-
-// note lists an MR as needing a person for as long as it is left for one. A parked issue is listed already.
-func (m *watched) note(ctx context.Context, d rules.GateDecision) error {
-	notes := m.Store.Notes(Name, m.Project.Project)
-	if d.Outcome != rules.Leave || d.Issue.Labels.Has(rules.LabelParked) {
-		return notes.Clear(ctx, m.mr.Number)
-	}
-	title := d.MR.Title
-	if d.Issue.Confidential {
-		title = project.Title(d.Issue)
-	}
-	_, err := notes.Raise(ctx, m.mr.Number, ops.Attention{Kind: ops.AttentionLeft, Subject: m.Subject(m.target()), Title: title, Reason: d.Reason}, d.MR.Head)
-	return err
-}
-
-// comment is what the MR is told of an outcome.
-func comment(outcome rules.Outcome, reason, head string) string {
-	var lead string
-	switch outcome {
-	case rules.Leave:
-		lead = "🙋 minh has left this for a person"
-	case rules.Reject:
-		lead = "↩️ minh has rejected this and closes it"
-	case rules.Rework:
-		lead = "🔧 minh is reworking this"
-	case rules.Park:
-		lead = "🅿️ minh has stopped reworking this, and parks its issue"
-	case rules.Merge:
-		lead = "🚀 minh merged this, with green CI and its reviewer's approval"
-	case rules.Ignore:
-		lead = "minh has no more to do here"
-	default:
-		return "⏳ minh is taking this through its gate again."
-	}
-	return fmt.Sprintf("%s (at %.12s):\n\n%s", lead, head, project.Quote(reason))
-}
+// mergePause doubles from half a second to sixteen.
+func mergePause(refusals int) time.Duration { return 250 * time.Millisecond << min(refusals, 6) }

@@ -80,12 +80,15 @@ type Restart struct {
 // Watch is what the gate has done about an MR, until it has seen that MR end.
 type Watch struct {
 	MR int `json:"mr"`
-	// Told is the digest of the outcome that the MR's comment states.
-	Told string `json:"told,omitempty"`
+	// Told is the outcome that the MR's comment states, and a digest of its words. Tellings counts its changes.
+	Told     string `json:"told,omitempty"`
+	Tellings int    `json:"tellings,omitempty"`
 	// Closing is Merge or Reject from just before that write, which was first tried at Since.
 	Closing rules.Outcome `json:"closing,omitempty"`
 	Reason  string        `json:"reason,omitempty"`
 	Since   time.Time     `json:"since,omitzero"`
+	// Refusals counts how often the forge has answered that merge with no.
+	Refusals int `json:"refusals,omitempty"`
 	// ReviewTask gave the latest verdict.
 	ReviewTask string `json:"review_task,omitempty"`
 }
