@@ -73,14 +73,35 @@ func (Examiner) Examine(ctx context.Context, p *project.Project, look project.Lo
 		}
 	}
 
+	var again time.Time
 	switch settings := p.Settings(); {
 	case record.Active != nil:
 	case record.ToPark != "":
 		return time.Time{}, Park(ctx, p, n)
 	case e.Eligible && !record.Due.IsZero() && settings.Enabled && (settings.AutoDispatch || record.Asked):
-		_, err = Queue(ctx, p, e, rules.Task{}, 0, func(now *store.Issue) bool { return now.Due.Equal(record.Due) })
+		again, err = queueDue(ctx, p, e, record)
 	}
-	return time.Time{}, errors.Join(err, noteParked(ctx, p, n, e), forgetIfOld(ctx, p, look, n, record))
+	return again, errors.Join(err, noteParked(ctx, p, n, e), forgetIfOld(ctx, p, look, n, record))
+}
+
+// queueDue starts an automatic run. A requested run has first call on an issue whose task it lost.
+func queueDue(ctx context.Context, p *project.Project, e rules.Eligibility, record store.Issue) (again time.Time, _ error) {
+	if last := record.Last; last != nil && last.Status == rules.Interrupted && last.Run != "" {
+		if c, err := p.Store.Control(ctx); err != nil || c.Run == last.Run {
+			return time.Now().Add(5 * time.Second), err
+		}
+	}
+	_, err := Queue(ctx, p, e, rules.Task{}, 0, func(now *store.Issue) bool { return now.Due.Equal(record.Due) })
+	return time.Time{}, err
+}
+
+// Confidential asks the forge whether an issue, open or closed, is confidential now. One that is gone is not.
+func Confidential(ctx context.Context, p *project.Project, n int) (bool, error) {
+	issue, err := p.Repo.Issue(ctx, n)
+	if errors.Is(err, forge.ErrNotFound) {
+		return false, nil
+	}
+	return issue.Confidential, err
 }
 
 // change stores what the forge now says of an issue. The cache may not have minh's own latest

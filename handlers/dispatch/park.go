@@ -37,6 +37,9 @@ func Park(ctx context.Context, p *project.Project, n int) error {
 		if err := pen.Write(ctx, func(w forge.Writer) error { return w.AddLabel(ctx, n, rules.LabelParked) }); err != nil {
 			return err
 		}
+		if issue.Confidential { // the reason may quote the agent, and notices go to Slack
+			why = "the issue is confidential, so only its status comment says why"
+		}
 		a := parked(p, issue, why)
 		if _, err := p.Store.Notes(Name, p.Project).Raise(ctx, n, a, ""); err != nil {
 			return err

@@ -135,6 +135,9 @@ func (d *driver) step(ctx context.Context) error {
 		}
 	}
 
+	if why := full(d.run.SuccessCount+d.run.FailureCount, p.Settings().MaxIssues); why != "" {
+		return d.skip(ctx, why)
+	}
 	const leastBudget = 0.005
 	left := store.Round(d.run.BudgetUSD - d.run.CostUSD)
 	if left < leastBudget {
@@ -216,6 +219,14 @@ func skipped(r *store.Run, why string) {
 func (d *driver) skip(ctx context.Context, why string) error {
 	item := d.run.Items[d.run.Next]
 	item.Status, item.Reason = ops.ItemSkipped, why
+	// The issue may have turned confidential since the run began.
+	if p, ok := d.Get(forge.Project{Forge: item.Forge, Path: item.Repo}); ok {
+		if hidden, err := dispatch.Confidential(ctx, p, item.Issue); err != nil {
+			return err
+		} else if hidden {
+			item.Title = project.Title(forge.Issue{Confidential: true})
+		}
+	}
 	if err := d.Store.TellRun(ctx, ops.RunSkipped, d.run.Run, &item); err != nil {
 		return err
 	}

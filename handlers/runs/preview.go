@@ -29,23 +29,39 @@ type candidate struct {
 // Preview lists what a run of these targets, or of every project, would do.
 func (r Runs) Preview(ctx context.Context, targets []string) (ops.Preview, error) {
 	s := r.Config.Get().SelfMaintenance
-	preview := ops.Preview{Issues: []ops.RunItem{}, Skipped: []ops.RunItem{}, BudgetUSD: s.MaxBudgetUSD, MaxTurns: s.MaxTurns}
 	found, err := r.candidates(ctx, targets)
-	for _, c := range found {
-		if c.Status == ops.ItemPending && s.MaxIssues > 0 && len(preview.Issues) == s.MaxIssues {
-			c.Status, c.Reason = ops.ItemSkipped, fmt.Sprintf("a run takes %d issues (max_issues)", s.MaxIssues)
-		}
-		if c.Status == ops.ItemPending {
-			preview.Issues = append(preview.Issues, c.RunItem)
-		} else {
-			preview.Skipped = append(preview.Skipped, c.RunItem)
-		}
-	}
-	return preview, err
+	taken, skipped := choose(found, s.MaxIssues)
+	return ops.Preview{Issues: taken, Skipped: skipped, BudgetUSD: s.MaxBudgetUSD, MaxTurns: s.MaxTurns}, err
 }
 
-// candidates judges the named issues, or all that are routed or labelled, oldest first.
-func (r Runs) candidates(ctx context.Context, targets []string) ([]candidate, error) {
+// choose takes as many of the eligible issues as a run may. Neither list is nil.
+func choose(found []ops.RunItem, maxIssues int) (taken, skipped []ops.RunItem) {
+	taken, skipped = []ops.RunItem{}, []ops.RunItem{}
+	for _, item := range found {
+		if item.Reason = cmp.Or(item.Reason, full(len(taken), maxIssues)); item.Reason == "" {
+			item.Status = ops.ItemPending
+			taken = append(taken, item)
+		} else {
+			item.Status = ops.ItemSkipped
+			skipped = append(skipped, item)
+		}
+	}
+	return taken, skipped
+}
+
+// full says why a run that has taken some issues takes no more, or is empty.
+func full(taken, maxIssues int) string {
+	switch {
+	case maxIssues > 0 && taken >= maxIssues:
+		return fmt.Sprintf("the run is full: self_maintenance.max_issues is %d", maxIssues)
+	case taken >= maxItems:
+		return fmt.Sprintf("the run is full: none takes more than %d issues", maxItems)
+	}
+	return ""
+}
+
+// candidates judges the named issues, or all that are routed or labelled, oldest first. One that cannot be taken has a reason.
+func (r Runs) candidates(ctx context.Context, targets []string) ([]ops.RunItem, error) {
 	if !r.Config.Get().SelfMaintenance.Enabled {
 		return nil, ops.Refuse(ops.ErrConflict, "self_maintenance.enabled is false, so minh runs no agent")
 	}
@@ -83,7 +99,11 @@ func (r Runs) candidates(ctx context.Context, targets []string) ([]candidate, er
 	slices.SortFunc(all, func(a, b candidate) int {
 		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Issue, b.Issue))
 	})
-	return all, nil
+	items := make([]ops.RunItem, len(all))
+	for i, c := range all {
+		items[i] = c.RunItem
+	}
+	return items, nil
 }
 
 func candidatesOf(ctx context.Context, p *project.Project, numbers []int) ([]candidate, error) {
@@ -112,13 +132,9 @@ func candidatesOf(ctx context.Context, p *project.Project, numbers []int) ([]can
 	for i, n := range numbers {
 		g.Go(func() error {
 			e, why, err := judge(ctx, look, n)
-			c := candidate{created: e.Issue.Created, RunItem: ops.RunItem{
-				Subject: p.Subject(forge.IssueTarget(n)), Issue: n, Title: project.Title(e.Issue), Label: e.Route, Status: ops.ItemPending, Reason: why,
+			found[i] = candidate{created: e.Issue.Created, RunItem: ops.RunItem{
+				Subject: p.Subject(forge.IssueTarget(n)), Issue: n, Title: project.Title(e.Issue), Label: e.Route, Reason: why,
 			}}
-			if why != "" {
-				c.Status = ops.ItemSkipped
-			}
-			found[i] = c
 			return err
 		})
 	}

@@ -8,15 +8,31 @@ import (
 	"strconv"
 	"time"
 
+	"minh/bus"
+	"minh/config"
 	"minh/handlers/ops"
 	"minh/handlers/store"
 )
 
-// maxItems keeps a run's record well within one message. No budget reaches so far.
+// maxItems keeps a run's record well within one message.
 const maxItems = 500
 
 // StartRun stores a run and makes it the one under way. Drive does the work.
 func (r Runs) StartRun(ctx context.Context, req ops.RunRequest) (ops.Run, error) {
+	if len(req.Targets) > maxItems {
+		return ops.Run{}, ops.Refuse(ops.ErrInvalid, fmt.Sprintf("a run takes at most %d issues", maxItems))
+	}
+	// One at a time, so that a request which loses a race uses up none of the day's runs.
+	lease, err := r.Store.Bus.Acquire(ctx, "start of a run")
+	if held, ok := errors.AsType[*bus.Held](err); ok {
+		err = ops.Refuse(ops.ErrConflict, fmt.Sprintf("another run is starting on %s: one runs at a time", held.Host))
+	}
+	if err != nil {
+		return ops.Run{}, err
+	}
+	defer lease.Release()
+	ctx = lease.Context()
+
 	control, err := r.Store.Control(ctx)
 	if err = cmp.Or(err, r.free(ctx, control)); err != nil {
 		return ops.Run{}, err
@@ -30,28 +46,21 @@ func (r Runs) StartRun(ctx context.Context, req ops.RunRequest) (ops.Run, error)
 		ID: store.NewID(), By: cmp.Or(req.By, "the API"), Host: r.Store.Bus.Host(), Thread: req.Thread,
 		BudgetUSD: s.MaxBudgetUSD, StartedAt: time.Now().UTC(),
 	}
-	var eligible int
-	for _, c := range found {
-		takes := c.Status == ops.ItemPending
-		// A named issue is judged in its turn, so that its thread hears why it was skipped.
-		if (takes || len(req.Targets) > 0) && len(run.Items) < maxItems && (s.MaxIssues == 0 || eligible < s.MaxIssues) {
-			c.Status, c.Reason, c.Title = ops.ItemPending, "", fmt.Sprintf("%.120s", c.Title)
-			if run.Items = append(run.Items, c.RunItem); takes {
-				eligible++
-			}
+	items, _ := choose(found, s.MaxIssues)
+	if len(items) > 0 {
+		if err := r.count(ctx, s); err != nil {
+			return run, err
 		}
+	}
+	if len(req.Targets) > 0 {
+		items = found // each is judged in its turn, so that whoever named it hears why it was skipped
+	}
+	for _, item := range items {
+		item.Status, item.Reason, item.Title = ops.ItemPending, "", fmt.Sprintf("%.120s", item.Title)
+		run.Items = append(run.Items, item)
 	}
 	if run.Total = len(run.Items); run.Total == 0 {
 		return run, ops.Refuse(ops.ErrConflict, "no issue is eligible")
-	}
-	if eligible > 0 {
-		err = r.Store.Reserve(ctx, store.Today(), store.Want{Run: true}, s)
-	}
-	if limit, ok := errors.AsType[*store.Limit](err); ok {
-		err = ops.Refuse(ops.ErrConflict, limit.Reason)
-	}
-	if err != nil {
-		return run, err
 	}
 	if _, err := r.Store.UpdateRun(ctx, run.ID, func(stored *store.Run) error {
 		stored.Run = run
@@ -65,6 +74,15 @@ func (r Runs) StartRun(ctx context.Context, req ops.RunRequest) (ops.Run, error)
 		return err
 	})
 	return run, err
+}
+
+// count takes one of the day's runs.
+func (r Runs) count(ctx context.Context, s config.SelfMaintenance) error {
+	err := r.Store.Reserve(ctx, store.Today(), store.Want{Run: true}, s)
+	if limit, ok := errors.AsType[*store.Limit](err); ok {
+		return ops.Refuse(ops.ErrConflict, limit.Reason)
+	}
+	return err
 }
 
 // free returns nil if a run may start.

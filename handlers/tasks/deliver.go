@@ -11,6 +11,7 @@ import (
 	"minh/config"
 	"minh/forge"
 	"minh/handlers/agent/checkout"
+	"minh/handlers/dispatch"
 	"minh/handlers/project"
 	"minh/handlers/store"
 	"minh/rules"
@@ -82,15 +83,12 @@ func (t *task) handOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.save(ctx, func(r *store.Issue) error {
+	return t.save(ctx, func(r *store.Issue) error {
 		o := r.Job.Outcome
 		r.Active.MRURL, r.Active.Delivered = url, true
 		o.Commit, o.Comment, o.Close, o.Refusals = "", false, nil, 0
 		return nil
-	}); err != nil || o.Commit == "" {
-		return err
-	}
-	return t.Store.Bundles().Delete(ctx, t.id)
+	})
 }
 
 // handOverFix returns the URL of the MR, if that is what the fix came to.
@@ -249,12 +247,12 @@ func (t *task) fileFollowUps(ctx context.Context) error {
 
 // fileFollowUp returns no URL if the task's issue has turned confidential, since a follow-up would tell of it.
 func (t *task) fileFollowUp(ctx context.Context, title, body string) (url string, _ error) {
+	if hidden, err := dispatch.Confidential(ctx, t.Project, t.issue); hidden || err != nil {
+		return "", err
+	}
 	open, err := t.View.Fresh().OpenIssues(ctx)
 	if err != nil {
 		return "", err
-	}
-	if slices.ContainsFunc(open, func(i forge.Issue) bool { return i.Number == t.issue && i.Confidential }) {
-		return "", nil
 	}
 	if i := slices.IndexFunc(open, func(i forge.Issue) bool { return !i.Confidential && strings.EqualFold(i.Title, title) }); i >= 0 {
 		return open[i].URL, nil

@@ -10,6 +10,7 @@ import (
 	"minh/config"
 	"minh/forge"
 	"minh/handlers/agent/checkout"
+	"minh/handlers/dispatch"
 	"minh/handlers/project"
 	"minh/handlers/store"
 	"minh/rules"
@@ -166,7 +167,10 @@ func (t *task) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := t.Store.TellTask(ctx, done); err != nil {
+	if err := t.tell(ctx, done); err != nil {
+		return err
+	}
+	if err := t.Store.Bundles().Delete(ctx, t.id); err != nil {
 		return err
 	}
 	settings := t.Settings()
@@ -181,6 +185,23 @@ func (t *task) finish(ctx context.Context) error {
 	t.Log.Info("task ended", "task", t.id, "role", string(done.Role), "repo", t.Path, "target", done.Target,
 		"status", string(done.Status), "charged_usd", done.ChargedUSD, "mr_url", done.MRURL, "error", done.Error)
 	return nil
+}
+
+// tell announces the end of a task. Events go to Slack, so if the issue has turned confidential they leave out its words.
+func (t *task) tell(ctx context.Context, done rules.Task) error {
+	if !done.StartedAt.IsZero() {
+		hidden, err := dispatch.Confidential(ctx, t.Project, t.issue)
+		if err != nil && !refused(err) {
+			return err
+		}
+		if hidden || err != nil {
+			done.IssueTitle, done.Summary, done.Verdict = project.Title(forge.Issue{Confidential: true}), "", nil
+			if done.Status == rules.Failed {
+				done.Error = "see minh tasks"
+			}
+		}
+	}
+	return t.Store.TellTask(ctx, done)
 }
 
 // apply is what the end of a task means for its issue.

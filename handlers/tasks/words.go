@@ -55,13 +55,15 @@ func followUpBody(body string, issue int) string {
 
 func workingStatus(t rules.Task, s config.SelfMaintenance) string {
 	return fmt.Sprintf("🔧 The agent %s is working on this (attempt %d of %d, task %s). This comment will say how it went.",
-		forge.Inert(t.Agent), t.Attempt, s.MaxAttempts, t.ID)
+		forge.Inert(t.Agent), t.Attempt, max(t.Attempt, s.MaxAttempts), t.ID)
 }
 
 // endStatus says how a fix ended, and what happens next.
 func endStatus(t rules.Task, s config.SelfMaintenance) string {
 	var text string
 	switch {
+	case t.Status == rules.Interrupted && t.Run != "" && !s.AutoDispatch:
+		text = "⏸️ The task was interrupted, which costs no attempt. Its run will start it again if any budget is left.\n\n" + project.Quote(t.Error)
 	case t.Status == rules.Interrupted:
 		text = "⏸️ The task was interrupted, which costs no attempt. It will start again by itself.\n\n" + project.Quote(t.Error)
 	case t.Status == rules.Cancelled:
