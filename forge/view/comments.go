@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/bits"
 	"slices"
 	"time"
@@ -21,7 +20,11 @@ func (r *Reader) Comments(ctx context.Context, on forge.Target) ([]forge.Comment
 		}
 	}
 	return c.get(ctx, r.view, stamp{}, func(ctx context.Context) ([]forge.Comment, error) {
-		return r.repo().Comments(ctx, on)
+		read := func(ctx context.Context, _ int) ([]forge.Comment, error) { return r.repo().Comments(ctx, on) }
+		if on.Kind == forge.KindIssue {
+			return detail(r, on.Number, read)(ctx)
+		}
+		return read(ctx, on.Number)
 	})
 }
 
@@ -62,7 +65,7 @@ func (v *View) readCommentsInBulk(ctx context.Context) error {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("list comments of %s: %w", v.path, err)
+		return err
 	}
 	for _, c := range list.Items {
 		if w := want[c.On]; w != nil {
@@ -93,7 +96,7 @@ func (v *View) dropEditedComments(ctx context.Context, since time.Time) error {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("list comments of %s: %w", v.path, err)
+		return err
 	}
 	for _, c := range list.Items {
 		delete(v.details, c.On)

@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -20,6 +19,8 @@ type issueIndex struct {
 
 func issueNumber(i forge.Issue) int { return i.Number }
 
+func isOpen(i forge.Issue) bool { return i.Open }
+
 func (v *View) syncIssues(ctx context.Context, need stamp) error {
 	_, err := v.issueSync.get(ctx, v, need, func(ctx context.Context) (none struct{}, _ error) {
 		v.mu.Lock()
@@ -31,7 +32,7 @@ func (v *View) syncIssues(ctx context.Context, need stamp) error {
 
 		list, err := v.repo(v.path).Issues(ctx, since)
 		if err != nil {
-			return none, fmt.Errorf("list issues of %s: %w", v.path, err)
+			return none, err
 		}
 
 		v.mu.Lock()
@@ -51,7 +52,7 @@ func (v *View) syncIssues(ctx context.Context, need stamp) error {
 				v.issues.closed[issue.Number] = issue.Closed
 			}
 		}
-		v.issues.open = merge(v.issues.open, list.Items, issueNumber, func(i forge.Issue) bool { return i.Open })
+		v.issues.open = merge(v.issues.open, list.Items, issueNumber, isOpen)
 		v.issues.next = list.Next
 		return none, nil
 	})
@@ -77,15 +78,38 @@ func (r *Reader) OpenIssue(ctx context.Context, n int) (forge.Issue, bool, error
 	}
 	issue, err := r.Issue(ctx, n)
 	if gone(err) {
-		r.view.mu.Lock()
-		defer r.view.mu.Unlock()
-		r.view.issues.open = merge(r.view.issues.open, []forge.Issue{{Number: n}}, issueNumber, func(i forge.Issue) bool { return i.Open })
-		return forge.Issue{}, false, nil
+		return forge.Issue{}, false, r.view.forget(ctx, n)
 	}
 	if err != nil || !issue.Open {
 		return forge.Issue{}, false, err
 	}
 	return issue, true, nil
+}
+
+// forget takes an issue that the forge cannot find out of the index.
+func (v *View) forget(ctx context.Context, n int) error {
+	// A forge says the same of every issue of a project that the token has lost for now.
+	if _, err := v.repo(v.path).Info(ctx); err != nil {
+		return err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.issues.open = merge(v.issues.open, []forge.Issue{{Number: n}}, issueNumber, isOpen)
+	return nil
+}
+
+// detail reads something about an issue. No list shows a deletion, so this is often where one comes
+// to light. The read still fails, and the next look finds the issue gone.
+func detail[T any](r *Reader, issue int, read func(context.Context, int) (T, error)) func(context.Context) (T, error) {
+	return func(ctx context.Context) (T, error) {
+		value, err := read(ctx, issue)
+		if gone(err) {
+			if _, missing := r.repo().Issue(ctx, issue); gone(missing) {
+				err = cmp.Or(r.view.forget(ctx, issue), err)
+			}
+		}
+		return value, err
+	}
 }
 
 // Issue reads an issue in any state from the forge.

@@ -2,7 +2,6 @@ package view
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,19 +41,14 @@ func (x *mrIndex) unknown(mrs []forge.MR) []forge.MR {
 }
 
 func (v *View) syncMRs(ctx context.Context, need stamp) error {
-	_, err := v.mrSync.get(ctx, v, need, func(ctx context.Context) (none struct{}, err error) {
+	_, err := v.mrSync.get(ctx, v, need, func(ctx context.Context) (none struct{}, _ error) {
 		v.mu.Lock()
 		since, stale := v.mrs.next, time.Since(v.mrs.full) > fullEvery
 		v.mu.Unlock()
 		if since.IsZero() || need.deep && stale {
-			err = v.loadMRs(ctx)
-		} else {
-			err = v.updateMRs(ctx, since, need.deep)
+			return none, v.loadMRs(ctx)
 		}
-		if err != nil {
-			err = fmt.Errorf("list merge requests of %s: %w", v.path, err)
-		}
-		return none, err
+		return none, v.updateMRs(ctx, since, need.deep)
 	})
 	return err
 }
@@ -232,7 +226,7 @@ func (r *Reader) MRsMentioning(ctx context.Context, issue forge.Issue) ([]forge.
 	}
 
 	older, err := r.detailsOf(forge.IssueTarget(issue.Number)).linked.get(ctx, v, stamp{}, func(ctx context.Context) (older []forge.MR, _ error) {
-		numbers, err := r.repo().LinkedMRs(ctx, issue.Number)
+		numbers, err := detail(r, issue.Number, r.repo().LinkedMRs)(ctx)
 		if err != nil {
 			return nil, err
 		}

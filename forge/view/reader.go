@@ -11,7 +11,11 @@ import (
 )
 
 // How old a project's settings and list of writers may be. They change seldom and send no event.
-const settingsAge, freshSettingsAge = time.Minute, 10 * time.Second
+const (
+	infoAge    = time.Hour
+	writersAge = time.Minute
+	freshAge   = 10 * time.Second // for either, before a write
+)
 
 // Reader reads a View no older than some event or moment.
 type Reader struct {
@@ -42,21 +46,21 @@ func (r *Reader) detailsOf(t forge.Target) *details {
 	return r.own[t]
 }
 
-func (r *Reader) settings() stamp {
+func (r *Reader) within(age time.Duration) stamp {
 	if r.own != nil {
-		return stamp{at: time.Now().Add(-freshSettingsAge)}
+		age = freshAge
 	}
-	return stamp{at: time.Now().Add(-settingsAge)}
+	return stamp{at: time.Now().Add(-age)}
 }
 
 // Info describes the project.
 func (r *Reader) Info(ctx context.Context) (forge.Info, error) {
-	return r.view.info.get(ctx, r.view, r.settings(), r.repo().Info)
+	return r.view.info.get(ctx, r.view, r.within(infoAge), r.repo().Info)
 }
 
 // IsWriter reports whether an account has write access.
 func (r *Reader) IsWriter(ctx context.Context, account string) (bool, error) {
-	writers, err := r.view.writers.get(ctx, r.view, r.settings(), r.repo().Writers)
+	writers, err := r.view.writers.get(ctx, r.view, r.within(writersAge), r.repo().Writers)
 	return writers.Has(account), err
 }
 
@@ -108,7 +112,7 @@ func (r *Reader) indexed(ctx context.Context, link forge.Link) (_ forge.Link, kn
 // Blockers lists an issue's native blockers.
 func (r *Reader) Blockers(ctx context.Context, issue int) ([]forge.Link, error) {
 	c := &r.detailsOf(forge.IssueTarget(issue)).blockers
-	load := func(ctx context.Context) ([]forge.Link, error) { return r.repo().Blockers(ctx, issue) }
+	load := detail(r, issue, r.repo().Blockers)
 	links, err := c.get(ctx, r.view, stamp{}, load)
 	if err != nil {
 		return nil, err
@@ -140,16 +144,12 @@ func (r *Reader) Dependents(ctx context.Context, issue int) ([]forge.Link, error
 
 // Reopenings lists when an issue was reopened.
 func (r *Reader) Reopenings(ctx context.Context, issue int) ([]forge.Change, error) {
-	return r.detailsOf(forge.IssueTarget(issue)).reopenings.get(ctx, r.view, stamp{}, func(ctx context.Context) ([]forge.Change, error) {
-		return r.repo().Reopenings(ctx, issue)
-	})
+	return r.detailsOf(forge.IssueTarget(issue)).reopenings.get(ctx, r.view, stamp{}, detail(r, issue, r.repo().Reopenings))
 }
 
 // LabelChanges lists when an issue's labels were put on and taken off.
 func (r *Reader) LabelChanges(ctx context.Context, issue int) ([]forge.Change, error) {
-	return r.detailsOf(forge.IssueTarget(issue)).labels.get(ctx, r.view, stamp{}, func(ctx context.Context) ([]forge.Change, error) {
-		return r.repo().LabelChanges(ctx, issue)
-	})
+	return r.detailsOf(forge.IssueTarget(issue)).labels.get(ctx, r.view, stamp{}, detail(r, issue, r.repo().LabelChanges))
 }
 
 // ofHead returns details that are about mr.Head and no other commit.
