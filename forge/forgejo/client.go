@@ -15,7 +15,7 @@ import (
 )
 
 // settingsLife is how long a project's settings are believed.
-const settingsLife = 5 * time.Minute
+const settingsLife = time.Minute
 
 type client struct {
 	dialect forge.Dialect

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/tidwall/gjson"
 	api "gitlab.com/gitlab-org/api/client-go/v3"
+	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
 	"minh/config"
@@ -30,6 +31,7 @@ type client struct {
 	dialect forge.Dialect
 	token   config.Secret
 	self    atomic.Pointer[account]
+	asking  singleflight.Group // for self
 	merges  trialMerges
 }
 
@@ -58,14 +60,30 @@ func (c *client) Me(ctx context.Context) (string, error) {
 	return me.Username, err
 }
 
-func (c *client) me(ctx context.Context) (me account, err error) {
+func (c *client) me(ctx context.Context) (account, error) {
 	if known := c.self.Load(); known != nil {
 		return *known, nil
 	}
-	if _, err = c.send(ctx, http.MethodGet, "user", nil, nil, &me); err == nil {
-		c.self.Store(&me)
+	flight := c.asking.DoChan("", func() (any, error) {
+		if c.self.Load() != nil {
+			return nil, nil
+		}
+		var me account
+		_, err := c.send(context.WithoutCancel(ctx), http.MethodGet, "user", nil, nil, &me) // one caller's leaving must not fail the rest
+		if err == nil {
+			c.self.Store(&me)
+		}
+		return nil, err
+	})
+	select {
+	case result := <-flight:
+		if result.Err != nil {
+			return account{}, result.Err
+		}
+		return *c.self.Load(), nil
+	case <-ctx.Done():
+		return account{}, context.Cause(ctx)
 	}
-	return me, err
 }
 
 // send makes one request. Replies are decoded into the few fields that minh needs, since the
@@ -111,7 +129,7 @@ func (r *refusal) Unwrap() error {
 // explain turns the library's error, which can hold a whole page of HTML, into one line.
 func explain(err error) error {
 	if errors.Is(err, api.ErrNotFound) {
-		return forge.ErrNotFound
+		return fmt.Errorf("%w: it does not exist, or the token cannot see it", forge.ErrNotFound)
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err

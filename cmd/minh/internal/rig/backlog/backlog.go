@@ -73,6 +73,7 @@ func seed(t testing.TB, w *rig.World) {
 			say(forgetest.Writer, n, "I see this too.")
 		}
 	}
+	backdate(w)
 	// Merges first, since each has the forge check every open MR again.
 	for _, issue := range plain[:MergedMRs] {
 		Merge(w, Propose(w, fmt.Sprintf("**Closes** #%d", issue)))
@@ -88,11 +89,18 @@ func seed(t testing.TB, w *rig.World) {
 
 // Age puts every change beyond the time for which a forge may hide one, and so lists it again.
 func Age(w *rig.World) {
-	if gitlab, ok := w.Host.(*gitlabtest.Server); ok {
-		gitlab.Sim().Project(w.Path()).Age(time.Hour)
-		return
+	if !backdate(w) {
+		time.Sleep(4 * time.Second)
 	}
-	time.Sleep(4 * time.Second)
+}
+
+// backdate moves what has happened ten minutes back, if the forge is simulated.
+func backdate(w *rig.World) bool {
+	gitlab, ok := w.Host.(*gitlabtest.Server)
+	if ok {
+		gitlab.Sim().Project(w.Path()).Age(10 * time.Minute)
+	}
+	return ok
 }
 
 // OpenBlocked opens an issue that waits for another: natively if the forge can, or else in its description.
