@@ -164,6 +164,9 @@ func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Warnf(format string, v ...any) {
+	if strings.Contains(format, "outdated") {
+		return // it rebuilds an index, as it does after every crash
+	}
 	l.embedded.warn("the embedded NATS server gave a warning", fmt.Errorf(format, v...))
 }
 
