@@ -24,10 +24,34 @@ func (m *Mirror) Inspect(ctx context.Context, mr forge.MR) (rules.Diff, error) {
 	if err != nil {
 		return rules.Diff{}, err
 	}
-	key := diffKey{base, mr.Head}
+	return m.measured(ctx, base, mr.Head)
+}
+
+// Measure is Inspect against a commit of mr.Base that Fetch returned. It fetches only if the mirror lacks mr.Head.
+func (m *Mirror) Measure(ctx context.Context, mr forge.MR, base string) (rules.Diff, error) {
+	if head, err := m.fetched(mr.Branch); err != nil || head != mr.Head || mr.Fork {
+		return m.Inspect(ctx, mr)
+	}
+	return m.measured(ctx, base, mr.Head)
+}
+
+// Changes lists the files that differ between two commits that were fetched.
+func (m *Mirror) Changes(ctx context.Context, from, to string) ([]rules.FileChange, error) {
+	lock, err := m.use(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	changes, err := m.compare(ctx, from, to)
+	return changes.files, err
+}
+
+// measured is measure through the cache.
+func (m *Mirror) measured(ctx context.Context, base, head string) (_ rules.Diff, err error) {
+	key := diffKey{base, head}
 	diff, known := m.store.diffs.get(key)
 	if !known {
-		if diff, err = m.measure(ctx, base, mr.Head); err != nil {
+		if diff, err = m.measure(ctx, base, head); err != nil {
 			return rules.Diff{}, err
 		}
 		m.store.diffs.put(key, diff)

@@ -311,6 +311,18 @@ func TestInspect(t *testing.T) {
 	equal(t, errors.Is(err, forge.ErrHeadMoved), false)
 }
 
+func TestMeasureFetchesOnlyAHeadThatItLacks(t *testing.T) {
+	w, ctx := newWorld(t), t.Context()
+	mr := w.mr("echo end >>a.txt")
+	mirror, want := w.replica(), []rules.FileChange{{Path: "a.txt", Added: 1}}
+	base := must(mirror.Fetch(ctx, "main"))
+	equal(t, cmp.Diff(want, must(mirror.Measure(ctx, mr, base)).Files), "")
+	w.traffic.Store(0)
+	equal(t, cmp.Diff(want, must(mirror.Measure(ctx, mr, base)).Files), "")
+	equal(t, cmp.Diff(want, must(mirror.Changes(ctx, base, mr.Head))), "")
+	equal(t, w.traffic.Load(), 0)
+}
+
 func BenchmarkFetchAndCheckout(b *testing.B) {
 	for _, size := range []struct{ name, script string }{
 		{"small", "touch new"},
