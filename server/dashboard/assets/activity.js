@@ -1,5 +1,5 @@
 import { el, empty, fill, link, state } from "./dom.js";
-import { ago, count, money, shortRef } from "./format.js";
+import { ago, count, localTimes, money, shortRef } from "./format.js";
 import { statuses } from "./tasks.js";
 
 const actions = { close: "Closed", bounce: "Bounced", redispatch: "Redispatched", flag: "Flagged", noop: "No longer needed" };
@@ -38,7 +38,7 @@ const readers = {
   task: ({ task }) => {
     const [tone, label] = statuses[task.status];
     const role = task.role.charAt(0).toUpperCase() + task.role.slice(1);
-    return [tone, `${role} ${label.toLowerCase()}`, task, task.error || task.issue_title];
+    return [tone, `${role} ${label.toLowerCase()}`, task, task.error || task.issue_title || (task.external && `reported by ${task.agent}`)];
   },
   review: (e) => [...(outcomes[e.outcome] ?? ["plain", e.outcome]), e, e.reason],
   notice: (e) => [...(notices[e.kind] ?? ["plain", e.kind]), e.subject, e.details],
@@ -57,6 +57,6 @@ function row(event) {
   return el("li", { "data-key": event.id },
     state(tone, label),
     el("p", { class: "reason" },
-      subject && [link(subject.url, "ref", shortRef(subject)), " "], text, event.rule && [" ", el("code", {}, `(${event.rule})`)]),
+      subject && [link(subject.url, "ref", shortRef(subject)), " "], localTimes(text || ""), event.rule && [" ", el("code", {}, `(${event.rule})`)]),
     ago(event.ts));
 }

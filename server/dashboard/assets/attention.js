@@ -1,13 +1,13 @@
 import { badge, button, el, empty, fill, setText } from "./dom.js";
-import { ago, count, heading, ref, shortRef } from "./format.js";
+import { ago, count, heading, localTimes, ref, shortRef } from "./format.js";
 
 const page = 8;
 
 const kinds = {
-  ready: { label: "Ready to merge", tone: "good" },
+  ready: { label: "Ready to merge", tone: "good", repeats: /^ready to merge: / },
   left: { label: "Left for you", tone: "info" },
   parked: { label: "Parked", tone: "warn", retry: true },
-  bailed_out: { label: "Bailed out", tone: "bad", retry: true },
+  bailed_out: { label: "Bailed out", tone: "bad", retry: true, repeats: /^bailed out — / },
   flag: { label: "Flagged", tone: "warn" },
   finding: { label: "Dry-run finding", tone: "plain" },
 };
@@ -49,10 +49,11 @@ export function expander(list, size, limit, view) {
 
 function row(item) {
   const kind = kinds[item.kind] ?? kinds.flag;
+  const reason = localTimes(item.reason.replace(kind.repeats ?? "", "")); // without what the badge says
   const would = item.kind === "finding" && item.action && `Would ${item.action}: `;
   return el("li", { class: "row", "data-key": `${item.kind} ${item.rule} ${ref(item)}` },
     badge(kind.tone, kind.label),
-    el("div", { class: "what" }, heading(item, item.title), el("p", { class: "reason", title: item.rule }, would, item.reason)),
+    el("div", { class: "what" }, heading(item, item.title), el("p", { class: "reason", title: item.rule }, would, reason)),
     ago(item.since),
     el("div", { class: "actions" },
       kind.retry && button("Retry", "retry", ref(item), { "aria-label": `Retry ${shortRef(item)}` }),

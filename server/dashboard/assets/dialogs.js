@@ -1,6 +1,6 @@
 import { api } from "./api.js";
 import { badge, button, byId, el, fill, setText, state, toned } from "./dom.js";
-import { date, heading } from "./format.js";
+import { date, heading, localTimes } from "./format.js";
 import { facts, isActive, statuses } from "./tasks.js";
 
 const sheet = byId("sheet");
@@ -31,7 +31,7 @@ export async function explain(target) {
   const show = open("What minh makes of it");
   try {
     const e = await api(`explain?target=${encodeURIComponent(target)}`);
-    show(inset(heading(e, e.title)), el("ul", { class: "rows" }, e.opinions.map((o) => opinion(o, e.target))));
+    show(inset(heading(e, e.title)), el("ul", { class: "rows" }, alike(e.opinions).map((group) => opinion(group, e.target))));
   } catch (error) {
     show(inset(toned("bad", error.message)));
   }
@@ -39,17 +39,21 @@ export async function explain(target) {
 
 const answerTones = { pass: "plain", ignore: "plain", off: "plain", eligible: "good", merged: "good", flag: "warn", rejected: "bad" };
 
-function opinion({ by, target, answer, reason, again }, asked) {
+// alike gathers the opinions that differ only in whose they are.
+const alike = (opinions) => [...Map.groupBy(opinions, (o) => JSON.stringify({ ...o, by: "" })).values()];
+
+function opinion(group, asked) {
+  const [{ target, answer, reason, again }] = group;
   return el("li", { class: "opinion" },
-    el("span", {}, el("code", {}, by), target !== asked && el("span", { class: "ref" }, target)),
-    badge(answerTones[answer] ?? "info", answer),
-    el("p", { class: "reason" }, reason, again && `\nLooks again on ${date(again)}.`));
+    el("span", {}, group.map(({ by }) => el("code", {}, by)), target !== asked && el("span", { class: "ref" }, `on ${target}`)),
+    badge(answerTones[answer] ?? "info", answer === "pass" ? "no action" : answer),
+    el("p", { class: "reason" }, localTimes(reason), again && `\nLooks again on ${date(again)}.`));
 }
 
 export async function transcript(id) {
   const show = open("Transcript");
   const path = `tasks/${encodeURIComponent(id)}`;
-  const block = (title, text) => text && [el("h3", {}, title), el("pre", {}, text)];
+  const block = (title, text) => text && [el("h3", {}, title), el("pre", {}, text.trimEnd())];
   do {
     try {
       const task = await api(path);
@@ -57,9 +61,9 @@ export async function transcript(id) {
       const current = show(inset(
         el("div", {}, el("div", { class: "split" }, heading(task, task.issue_title), state(...statuses[task.status])), facts(task)),
         toned("bad", task.error),
-        task.summary && el("p", { class: "reason" }, task.summary),
+        task.summary !== task.review_verdict?.reason && task.summary && el("p", { class: "reason" }, task.summary),
         task.review_verdict && el("p", { class: "reason" }, `Reviewer: ${task.review_verdict.reason}`),
-        block("Output", logs.transcript) || el("p", { class: "reason" }, isActive(task) ? "No output yet." : "No output was kept."),
+        block("Output", logs.transcript) || el("p", { class: "reason" }, isActive(task) ? "The output appears here when the task ends." : "No output was kept."),
         block("Standard error", logs.stderr)));
       if (!current || !isActive(task)) return;
     } catch (error) {

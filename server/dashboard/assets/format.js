@@ -30,6 +30,18 @@ function relative(time) {
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const date = (iso) => dates.format(new Date(iso));
 
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const stamp = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g;
+
+// localTimes puts the UTC stamps in one of minh's reasons into the reader's own time.
+export function localTimes(reason) {
+  return reason?.replace(stamp, (iso) => {
+    const time = new Date(iso);
+    if (Number.isNaN(time.getTime())) return iso;
+    return time.toDateString() === new Date().toDateString() ? clock.format(time) : date(iso);
+  });
+}
+
 // Go writes a time that was never set as the year 1, where it does not leave it out.
 export function ago(iso) {
   const time = Date.parse(iso);

@@ -69,7 +69,7 @@ const refresh = coalesced(settle, async () => {
 // activeFirst also finds the tasks that have run for so long that they are no longer recent.
 async function activeFirst({ running, queued }, recent) {
   let active = recent.filter(isActive);
-  if (active.length < running + queued) {
+  if (active.filter((task) => !task.external).length < running + queued) {
     active = (await Promise.all([api("tasks?status=running"), api("tasks?status=queued")])).flat();
   }
   const ordered = [...active.filter((task) => task.status === "running"), ...active, ...recent];

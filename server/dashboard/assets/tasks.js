@@ -16,7 +16,9 @@ export const statuses = {
 export const isActive = (task) => task.status === "running" || task.status === "queued";
 
 export function showTasks(status, tasks, view) {
-  setText("task-counts", status.running + status.queued ? `${status.running} running, ${status.queued} queued` : "None running");
+  const reported = tasks.filter((task) => task.external && isActive(task)).length;
+  const counts = [[status.running, "running"], [status.queued, "queued"], [reported, "in another system"]];
+  setText("task-counts", counts.filter(([n]) => n > 0).map((pair) => pair.join(" ")).join(", ") || "None running");
   fill("run", status.run && progress(status.run));
 
   // Only an issue's latest task offers a retry: an older failure has been overtaken.
@@ -42,7 +44,7 @@ function progress(run) {
 export function facts(task) {
   const verdict = task.review_verdict;
   return meta(
-    task.agent ? `${task.role} by ${task.agent}` : task.role,
+    task.agent && task.role !== "review" ? `${task.role} by ${task.agent}` : task.role,
     task.attempt > 1 && `attempt ${task.attempt}`,
     task.external && "reported",
     task.turns_used !== null && count(task.turns_used, "turn"),
