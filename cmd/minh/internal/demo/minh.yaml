@@ -15,7 +15,7 @@ janitor:
   interval_ms: 60000
   grace: 2s
   window: 2m
-  idle_after: 10s
+  idle_after: 8s
   fleet: [fleet-agent]
 self_maintenance:
   enabled: true

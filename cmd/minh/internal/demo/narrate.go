@@ -3,6 +3,7 @@ package demo
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,7 +71,7 @@ func (n *narrator) task(t rules.Task) {
 	}
 	switch {
 	case t.Status == rules.Running:
-		n.say(style, who, t.Target, fmt.Sprintf("starts a %s: %s", t.Role, t.IssueTitle))
+		n.say(style, who, t.Target, strings.TrimSuffix(fmt.Sprintf("starts a %s: %s", t.Role, t.IssueTitle), ": "))
 	case t.Status == rules.Failed:
 		n.say(style, who, t.Target, "gives up: "+t.Error)
 	case t.Status == rules.Success && t.Role != rules.RoleReview && t.Turns != nil && t.CostUSD != nil:

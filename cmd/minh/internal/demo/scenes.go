@@ -15,6 +15,7 @@ import (
 func scenes() []func(*stage) {
 	return []func(*stage){
 		func(s *stage) { s.hand(exportBug(s.area), developer, "bug") },
+		idleIssue,
 		readyMR,
 		missedClose,
 		unclearBug,
@@ -24,7 +25,6 @@ func scenes() []func(*stage) {
 		bailOut,
 		unblocked,
 		visitorsBug,
-		idleIssue,
 		func(s *stage) { s.hand(searchBug(s.area), developer, "bug") },
 		func(s *stage) { s.hand(linkBug(s.area), developer, "broken-links") },
 	}
@@ -60,7 +60,7 @@ func visitorsBug(s *stage) {
 }
 
 func readyMR(s *stage) {
-	mr := s.propose("archive", "Explain how old "+s.area+" are archived", "Support keeps being asked.")
+	mr := s.propose("archive", "Describe how old "+s.area+" are archived", "Support keeps being asked.")
 	s.do(maintainer, mrRef(mr), "approves an MR, and forgets it", func(a sim.Actor) error { return a.Approve(mr) })
 	s.awaitPerson(ops.AttentionReady, about(mrRef(mr)))
 	s.merge(mr, "merges the MR that was flagged as ready")
@@ -94,10 +94,10 @@ func unblocked(s *stage) {
 }
 
 func idleIssue(s *stage) {
-	n := s.openAgo(45*time.Minute, maintainer, sim.Issue{
+	n := s.open(maintainer, sim.Issue{
 		Title: "Cache the count of " + s.area, Body: "Every page counts them again.", Assignees: []string{fleetAgent},
 	})
-	s.tell(fleetAgent, issueRef(n), "has not touched its issue for 45 minutes")
+	s.tell(fleetAgent, issueRef(n), "is assigned an issue, and does not start on it")
 	s.fleetWakes(n, "The count is cached for a minute.")
 }
 

@@ -61,11 +61,9 @@ func (s *stage) until(done func() bool) {
 	}
 }
 
-func (s *stage) open(account string, issue sim.Issue) int { return s.openAgo(0, account, issue) }
-
-func (s *stage) openAgo(age time.Duration, account string, issue sim.Issue) (n int) {
+func (s *stage) open(account string, issue sim.Issue) (n int) {
 	s.do(account, "", "", func(a sim.Actor) (err error) {
-		n, err = a.At(time.Now().Add(-age)).OpenIssue(issue)
+		n, err = a.OpenIssue(issue)
 		return err
 	})
 	return n
