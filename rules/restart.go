@@ -9,6 +9,9 @@ import (
 	"minh/forge"
 )
 
+// CauseMaxHeals is the cause of the flag that takes the place of one restart too many.
+const CauseMaxHeals = "max-heals"
+
 // leftAlone is the pass-overs of the restarting rules that cost no request in a sweep.
 func (t *ticket) leftAlone() (Decision, bool) {
 	if label, ok := t.issue.Labels.Find(LabelWontfix, LabelParked); ok {
@@ -108,7 +111,7 @@ func (t *ticket) restart(cause time.Time, d Decision) Decision {
 			d.Reason, strings.Join(t.issue.Assignees, " or "))
 	}
 	if heals := t.state().Heals; heals >= t.Config.Janitor.MaxHeals {
-		return flag("max-heals", "%s, and %s did not help (janitor.max_heals); see to its agent, then use minh retry", d.Reason, count(heals, "restart"))
+		return flag(CauseMaxHeals, "%s, and %s did not help (janitor.max_heals); see to its agent, then use minh retry", d.Reason, count(heals, "restart"))
 	}
 	return t.afterGrace(cause, d)
 }

@@ -3,14 +3,17 @@ package janitor
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"minh/config"
-	"minh/forge"
 	"minh/handlers/ops"
 	"minh/handlers/project"
 	"minh/rules"
 )
+
+// busyWait is how soon to come back to an issue on which something else is being written.
+const busyWait = 5 * time.Second
 
 // healer is the effect that writes to the forge.
 type healer struct {
@@ -23,9 +26,9 @@ type healer struct {
 // errNeedless ends an action without using up its window.
 var errNeedless = errors.New("a fresh read made the action unnecessary")
 
-func (h healer) heal(ctx context.Context, f finding) (entry ops.Entry, err error) {
+func (h healer) heal(ctx context.Context, f *finding) (entry ops.Entry, err error) {
 	n, cfg := f.target.Number, h.Config.Get().Janitor
-	if err := errors.Join(h.Store.Notes(f.rule.Name, f.Project.Project).Clear(ctx, n), h.Store.MayWrite(ctx)); err != nil {
+	if err := errors.Join(f.notes().Clear(ctx, n), h.Store.MayWrite(ctx)); err != nil {
 		return entry, err
 	}
 	if err := h.windows.check(ctx, f.window); err != nil {
@@ -33,35 +36,36 @@ func (h healer) heal(ctx context.Context, f finding) (entry ops.Entry, err error
 	}
 	pen, leased, err := f.PenSoon(ctx, n)
 	if errors.Is(err, project.ErrBusy) {
-		err = &held{railBusy, time.Now().Add(5 * time.Second)}
+		err = &held{railBusy, time.Now().Add(busyWait)}
 	}
 	if err != nil {
 		return entry, err
 	}
 	defer pen.Release()
 
-	if err := h.limit.spend(ctx, 1, cfg.MaxActionsPerSweep); err != nil {
-		return entry, err
-	}
 	err = h.windows.use(ctx, f.window, cfg.Window, func() error {
-		entry, err = h.act(leased, pen, f)
+		if err := h.limit.spend(ctx, 1, cfg.MaxActionsPerSweep); err != nil {
+			return err
+		}
+		// An unfinished action counts, or a forge that lets nothing be put back would lose every label.
+		if entry, err = h.act(leased, pen, f); err != nil && !errors.Is(err, errUnfinished) {
+			return errors.Join(err, h.limit.spend(ctx, -1, 0))
+		}
 		return err
 	})
 	pen.Release()
-	if err == nil {
-		if f.rule.Restarts {
-			err = f.Hint(ctx, f.target)
-		}
+	switch {
+	case errors.Is(err, errNeedless):
+		return h.record(ctx, "", f.entry())
+	case err != nil:
 		return entry, err
 	}
-	if refundErr := h.limit.spend(ctx, -1, 0); !errors.Is(err, errNeedless) {
-		return entry, errors.Join(err, refundErr)
-	}
-	return h.record(ctx, "", entry)
+	// Dispatch has kept off the issue meanwhile, and the forge's own event may be lost.
+	return entry, f.Hint(ctx, f.target)
 }
 
 // act decides again on a fresh read, and then writes.
-func (h healer) act(ctx context.Context, pen project.Pen, f finding) (ops.Entry, error) {
+func (h healer) act(ctx context.Context, pen project.Pen, f *finding) (ops.Entry, error) {
 	look, err := f.Fresh(ctx)
 	if err != nil {
 		return ops.Entry{}, err
@@ -77,33 +81,28 @@ func (h healer) act(ctx context.Context, pen project.Pen, f finding) (ops.Entry,
 	if f.Decision, err = f.rule.Decide(ctx, look.Input, f.target.Number); err != nil {
 		return ops.Entry{}, err
 	}
-	if !h.allowed(h.Config.Get()) {
-		return ops.Entry{}, &held{rail: "janitor.enabled"}
-	}
 	if f.Action != wanted {
 		f.Action, f.Reason = rules.Noop, "no "+string(wanted)+" needed after all: "+f.Reason
-		return f.entry(), errNeedless
+		return ops.Entry{}, errNeedless
 	}
-	marker := "janitor-" + project.Digest(f.rule.Name, f.Cause)
-	if f.Action != rules.Close {
-		return h.restart(ctx, pen, f, marker)
+	if !h.allowed(h.Config.Get()) {
+		return ops.Entry{}, &held{rail: railOff}
 	}
-	if err := pen.Say(ctx, f.target, marker, f.Comment); err != nil {
+	i, err := h.begin(ctx, pen, f, marker(f, state))
+	switch {
+	case err != nil:
 		return ops.Entry{}, err
+	case f.Action == rules.Close:
+		return i.close(ctx, pen)
 	}
-	if err := closeIssue(ctx, pen, f); err != nil {
-		return ops.Entry{}, err
-	}
-	return h.record(ctx, "", f.entry())
+	return i.bounce(ctx, pen.Finishing())
 }
 
-// closeIssue asks after an error whether the forge did it all the same: no later look would record it.
-func closeIssue(ctx context.Context, pen project.Pen, f finding) error {
-	err := pen.Close(ctx, f.target)
-	if err != nil && !errors.Is(err, forge.ErrRefused) {
-		if issue, readErr := f.Repo.Issue(ctx, f.target.Number); readErr == nil && !issue.Open {
-			return nil
-		}
+// marker names an action's comment. It stays the same until the action succeeds, so one that keeps
+// failing leaves one comment, though that comment is itself a change to an idle issue.
+func marker(f *finding, state rules.IssueState) string {
+	if f.rule.Restarts {
+		return "janitor-" + project.Digest(f.window, strconv.Itoa(state.Heals))
 	}
-	return err
+	return "janitor-" + project.Digest(f.rule.Name, f.Cause)
 }

@@ -90,8 +90,8 @@ type finding struct {
 	window string
 }
 
-// effect acts on a finding, and returns its history entry or a *held.
-type effect func(ctx context.Context, f finding) (ops.Entry, error)
+// effect acts on a finding, and returns its history entry or a *held. If it decides again, it updates the finding.
+type effect func(ctx context.Context, f *finding) (ops.Entry, error)
 
 // held is a rail that keeps an action back, if known until when.
 type held struct {
@@ -108,6 +108,7 @@ const (
 	railCap    = "max_actions_per_sweep"
 	railPaused = "paused"
 	railBusy   = "busy"
+	railOff    = "switched off"
 )
 
 // examine is the one path from a rule to an action, for events, sweeps and both modes.
@@ -135,7 +136,7 @@ func (e examiner) examine(ctx context.Context, p *project.Project, look project.
 	default:
 		act = healer{e.janitor, limit, func(cfg *config.Config) bool { return e.On(cfg) && mode(cfg) == config.AutoHeal }}.heal
 	}
-	entry, err := act(ctx, f)
+	entry, err := act(ctx, &f)
 	if errors.Is(err, store.ErrPaused) {
 		err = &held{rail: railPaused}
 	}
@@ -143,12 +144,12 @@ func (e examiner) examine(ctx context.Context, p *project.Project, look project.
 		p.Metrics.Suppressed.WithLabelValues(e.rule.Name, h.rail).Inc()
 		entry = f.entry()
 		entry.Suppressed, entry.Rail = true, h.rail
-		return result{entry: &entry, again: earliest(d.Again, h.until)}, nil
+		return result{entry: &entry, again: earliest(f.Again, h.until)}, nil
 	}
 	if err != nil {
 		return result{}, fmt.Errorf("%s: %w", d.Action, err)
 	}
-	return result{entry: &entry, again: d.Again}, nil
+	return result{entry: &entry, again: f.Again}, nil
 }
 
 func earliest(a, b time.Time) time.Time {
@@ -158,7 +159,9 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
-func (f finding) entry() ops.Entry {
+func (f *finding) notes() store.Notes { return f.Store.Notes(f.rule.Name, f.Project.Project) }
+
+func (f *finding) entry() ops.Entry {
 	return ops.Entry{
 		Type: ops.TypeJanitor, Rule: f.rule.Name, Action: f.Action, Subject: f.Subject(f.target),
 		Details: f.Reason, DryRun: f.mode == config.DryRun, TS: time.Now().UTC().Truncate(time.Millisecond),

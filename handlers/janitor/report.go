@@ -2,6 +2,8 @@ package janitor
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"minh/bus"
 	"minh/config"
@@ -19,7 +21,7 @@ type reporter struct {
 }
 
 // rehearse records a write that would have been made.
-func (r reporter) rehearse(ctx context.Context, f finding) (entry ops.Entry, err error) {
+func (r reporter) rehearse(ctx context.Context, f *finding) (entry ops.Entry, err error) {
 	// A rule that heals by itself needs no person, whatever a manual sweep finds.
 	if cfg := r.look.Config.Janitor; Mode(cfg, f.rule.Name, cfg.Mode) == config.DryRun {
 		if _, err := r.raise(ctx, f, ops.AttentionFinding); err != nil {
@@ -34,11 +36,15 @@ func (r reporter) rehearse(ctx context.Context, f finding) (entry ops.Entry, err
 }
 
 // flag lists a target as needing a person, and announces each cause once.
-func (r reporter) flag(ctx context.Context, f finding) (entry ops.Entry, err error) {
-	if f.rule.Restarts {
+func (r reporter) flag(ctx context.Context, f *finding) (entry ops.Entry, err error) {
+	// A window of its own, so that a flag never delays the write that may follow it.
+	window, length := "flag "+f.window, r.look.Config.Janitor.Window
+	if f.Cause == rules.CauseMaxHeals {
+		// The three rules share this cause, which only a success or a fresh start ends.
+		window, length = fmt.Sprint("max-heals ", r.look.Config.Janitor.MaxHeals, " ", f.window), store.Retention
 		// The last restart gets its whole window to work.
 		if err := r.windows.check(ctx, f.window); err != nil {
-			return entry, err
+			return entry, errors.Join(err, f.notes().Clear(ctx, f.target.Number))
 		}
 	}
 	kind := ops.AttentionFlag
@@ -62,12 +68,11 @@ func (r reporter) flag(ctx context.Context, f finding) (entry ops.Entry, err err
 	if *told(&note) == cause {
 		return entry, &held{rail: railFlag}
 	}
-	// A window of its own, so that a flag never delays the write that may follow it.
-	err = r.windows.use(ctx, "flag "+f.window, r.look.Config.Janitor.Window, func() error {
+	err = r.windows.use(ctx, window, length, func() error {
 		if entry, err = r.record(ctx, "", f.entry()); err != nil {
 			return err
 		}
-		_, err = r.Store.Notes(f.rule.Name, f.Project.Project).Update(ctx, f.target.Number, func(n *store.Note) error {
+		_, err = f.notes().Update(ctx, f.target.Number, func(n *store.Note) error {
 			if n.Kind == "" {
 				return bus.Unchanged
 			}
@@ -79,7 +84,7 @@ func (r reporter) flag(ctx context.Context, f finding) (entry ops.Entry, err err
 	return entry, err
 }
 
-func (r reporter) raise(ctx context.Context, f finding, kind ops.AttentionKind) (store.Note, error) {
+func (r reporter) raise(ctx context.Context, f *finding, kind ops.AttentionKind) (store.Note, error) {
 	a := ops.Attention{Kind: kind, Subject: f.Subject(f.target), Rule: f.rule.Name, Action: f.Action, Reason: f.Reason}
 	if f.target.Kind == forge.KindMR {
 		mr, _, err := r.look.Reader.OpenMR(ctx, f.target.Number)
@@ -92,5 +97,5 @@ func (r reporter) raise(ctx context.Context, f finding, kind ops.AttentionKind) 
 			return store.Note{}, err
 		}
 	}
-	return r.Store.Notes(f.rule.Name, f.Project.Project).Raise(ctx, f.target.Number, a, f.Cause)
+	return f.notes().Raise(ctx, f.target.Number, a, f.Cause)
 }

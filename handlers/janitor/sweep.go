@@ -77,7 +77,7 @@ type sweep struct {
 func (s *sweep) project(ctx context.Context, p *project.Project) error {
 	s.announce(p, "")
 	if s.report.Mode == config.AutoHeal {
-		if err := s.finishBouncesOf(ctx, p); err != nil {
+		if err := s.finishAll(ctx, p); err != nil {
 			s.fail(p.Path, err)
 		}
 	}
@@ -134,7 +134,11 @@ func (s *sweep) announce(p *project.Project, rule string) {
 }
 
 func (s *sweep) fail(where string, err error) {
-	s.report.Errors = append(s.report.Errors, where+": "+strings.ReplaceAll(s.Config.Redact(err.Error()), "\n", "; "))
+	text := strings.ReplaceAll(s.Config.Redact(err.Error()), "\n", "; ")
+	if !strings.Contains(text, where) { // an adapter names the project itself
+		text = where + ": " + text
+	}
+	s.report.Errors = append(s.report.Errors, text)
 }
 
 // Blind says what the janitor cannot see in a project for which no other system has reported a task.

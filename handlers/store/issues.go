@@ -74,7 +74,6 @@ type Restart struct {
 	Marker  string    `json:"marker"`
 	Window  string    `json:"window"`
 	Removed bool      `json:"removed,omitempty"`
-	Tries   int       `json:"tries,omitempty"`
 }
 
 // Watch is what the gate has done about an MR, until it has seen that MR end.
@@ -204,8 +203,7 @@ func (s *Store) Unfinished(ctx context.Context) (map[Ref]*Issue, error) {
 		u.issues = map[Ref]*Issue{}
 	}
 	for key := range dirty {
-		project, n := splitNumbered(key)
-		ref := Ref{ParseProject(project), n}
+		ref := parseRef(key)
 		if issue, _ := s.issues.copy.Get(key); issue.Active != nil || issue.Bounce != nil {
 			u.issues[ref] = new(issue)
 		} else {
