@@ -29,7 +29,8 @@ func decideLabel(t *ticket) Decision {
 	if due := w.started.Add(lookback); due.After(t.Now) {
 		return t.until(due, pass("recent task", "a task started at %s, within janitor.dispatch_lookback (%s)", stamp(w.started), span(lookback)))
 	}
-	if t.unchangedSince(w.succeeded) {
+	// This spares reading the history. The margin is for GitLab, which dates one change a minute at most.
+	if w.succeeded.After(t.issue.Updated.Add(time.Minute)) {
 		return pass("task succeeded", "a task succeeded at %s, after the issue last changed", stamp(w.succeeded))
 	}
 	label, put := t.newestRoutingLabel()

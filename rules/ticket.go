@@ -60,15 +60,7 @@ func (t *ticket) mrIn(state forge.MRState) (found forge.MR, ok bool) {
 	return found, ok
 }
 
-// unchangedSince spares reading the history. The margin is for GitLab, which dates one change a minute at most.
-func (t *ticket) unchangedSince(start time.Time) bool {
-	return start.After(t.issue.Updated.Add(time.Minute))
-}
-
 func (t *ticket) reopenedSince(start time.Time) bool {
-	if t.unchangedSince(start) {
-		return false
-	}
 	return slices.ContainsFunc(t.reopenings(), func(c forge.Change) bool { return since(c.At, start) })
 }
 

@@ -112,9 +112,6 @@ func (w *world) label(names ...string) { w.issue.Labels = append(w.issue.Labels,
 
 func (w *world) change(kind forge.ChangeKind, label string, at time.Time) {
 	w.changes = append(w.changes, forge.Change{Kind: kind, Label: label, At: at})
-	if kind == forge.Reopened { // which every forge dates
-		w.issue.Updated = latest(w.issue.Updated, at)
-	}
 }
 
 // block adds a native blocker, which is open unless it has a time.

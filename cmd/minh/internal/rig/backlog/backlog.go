@@ -21,7 +21,7 @@ const Settings = "janitor: {fleet: [" + forgetest.Agent + "], idle_after: 1s, gr
 const (
 	OpenIssues = 300
 	Stories    = 100 // each with a verdict
-	Designed   = 2   // of the stories, approved
+	Designed   = 1   // of the stories, approved
 	Assigned   = 60  // to the agent, and all but ten with a person's comment
 	Blocked    = 20  // of the assigned, by an open issue
 	Unblocked  = 5   // of the blocked, by a closed one instead
@@ -73,7 +73,6 @@ func seed(t testing.TB, w *rig.World) {
 			say(forgetest.Writer, n, "I see this too.")
 		}
 	}
-	backdate(w)
 	// Merges first, since each has the forge check every open MR again.
 	for _, issue := range plain[:MergedMRs] {
 		Merge(w, Propose(w, fmt.Sprintf("**Closes** #%d", issue)))
@@ -89,18 +88,11 @@ func seed(t testing.TB, w *rig.World) {
 
 // Age puts every change beyond the time for which a forge may hide one, and so lists it again.
 func Age(w *rig.World) {
-	if !backdate(w) {
-		time.Sleep(4 * time.Second)
+	if gitlab, ok := w.Host.(*gitlabtest.Server); ok {
+		gitlab.Sim().Project(w.Path()).Age(time.Hour)
+		return
 	}
-}
-
-// backdate moves what has happened ten minutes back, if the forge is simulated.
-func backdate(w *rig.World) bool {
-	gitlab, ok := w.Host.(*gitlabtest.Server)
-	if ok {
-		gitlab.Sim().Project(w.Path()).Age(10 * time.Minute)
-	}
-	return ok
+	time.Sleep(4 * time.Second)
 }
 
 // OpenBlocked opens an issue that waits for another: natively if the forge can, or else in its description.
