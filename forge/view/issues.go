@@ -40,6 +40,7 @@ func (v *View) syncIssues(ctx context.Context, need stamp) error {
 		if since.IsZero() {
 			v.issues = issueIndex{closed: map[int]time.Time{}, full: time.Now()}
 			v.dropAll(forge.KindIssue)
+			v.misses = 1 // with no comments cached, the first issue to want them will not be the last
 		}
 		for _, issue := range list.Items {
 			old, known := find(v.issues.open, issue.Number, issueNumber)
@@ -74,6 +75,9 @@ func (r *Reader) OpenIssue(ctx context.Context, n int) (forge.Issue, bool, error
 	if r.own == nil {
 		open, err := r.OpenIssues(ctx)
 		issue, ok := find(open, n, issueNumber)
+		if !ok && err == nil && r.named[forge.IssueTarget(n)] {
+			return r.unlisted(ctx, n)
+		}
 		return issue, ok, err
 	}
 	issue, err := r.Issue(ctx, n)
@@ -82,6 +86,31 @@ func (r *Reader) OpenIssue(ctx context.Context, n int) (forge.Issue, bool, error
 	}
 	if err != nil || !issue.Open {
 		return forge.Issue{}, false, err
+	}
+	return issue, true, nil
+}
+
+// unlisted reads an issue that an event named and no list showed, as when an import dates it in the past.
+func (r *Reader) unlisted(ctx context.Context, n int) (forge.Issue, bool, error) {
+	v := r.view
+	closed := func() bool { _, ok := v.issues.closed[n]; return ok }
+	v.mu.Lock()
+	known := closed()
+	v.mu.Unlock()
+	if known {
+		return forge.Issue{}, false, nil
+	}
+	issue, err := r.Issue(ctx, n)
+	if gone(err) {
+		return forge.Issue{}, false, nil
+	}
+	if err != nil || !issue.Open {
+		return forge.Issue{}, false, err
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if _, open := find(v.issues.open, n, issueNumber); !open && !closed() { // a list's word may be the later one
+		v.issues.open = merge(v.issues.open, []forge.Issue{issue}, issueNumber, isOpen)
 	}
 	return issue, true, nil
 }

@@ -21,6 +21,7 @@ const (
 type Reader struct {
 	view     *View
 	need     stamp
+	named    map[forge.Target]bool // by the events
 	sweeping bool
 	own      map[forge.Target]*details // set if the shared details are bypassed
 }

@@ -91,13 +91,15 @@ func (v *View) At(ctx context.Context, seq uint64, named []forge.Target) (*Reade
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	r := &Reader{view: v, need: stamp{seq: seq}, named: map[forge.Target]bool{}}
 	for _, t := range named {
+		r.named[t] = true
 		// An event can tell of a change that moves no timestamp, such as an edited comment.
 		if d := v.details[t]; d != nil && d.born.seq < seq {
 			delete(v.details, t)
 		}
 	}
-	return &Reader{view: v, need: stamp{seq: seq}}, nil
+	return r, nil
 }
 
 // Now returns a reader that knows of every change that moved a timestamp before this call.

@@ -203,6 +203,19 @@ func TestDeletions(t *testing.T) {
 	})
 }
 
+func TestAnEventBringsInABackdatedIssue(t *testing.T) {
+	f, v := newFake()
+	swept(t, v)
+	seq := f.change(func() { f.issues[1] = forge.Issue{Number: 1, Open: true, Updated: f.now.Add(-time.Hour)} })
+	r := must(v.At(t.Context(), seq, []forge.Target{forge.IssueTarget(1), forge.IssueTarget(2)}))
+	for n, want := range map[int]bool{1: true, 2: false} {
+		if _, open, err := r.OpenIssue(t.Context(), n); open != want || err != nil {
+			t.Errorf("#%d is open: %t, %v", n, open, err)
+		}
+	}
+	wantNumbers(t, "in the next sweep, the open issues", must(swept(t, v).OpenIssues(t.Context())), issueNumber, 1)
+}
+
 func TestALostProjectIsNotADeletion(t *testing.T) {
 	f, v := newFake()
 	f.open(1)
@@ -251,8 +264,8 @@ func TestASweepReadsCommentsInBulk(t *testing.T) {
 			t.Errorf("#%d has the comments %v", n+1, comments)
 		}
 	}
-	if reads := f.calls["Comments"] + f.calls["IssueComments"]; reads > 2 {
-		t.Errorf("the comments took %d reads, want at most 2", reads)
+	if reads := f.calls["Comments"] + f.calls["IssueComments"]; reads != 1 {
+		t.Errorf("the comments took %d reads, want 1", reads)
 	}
 }
 
