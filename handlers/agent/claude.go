@@ -160,11 +160,11 @@ func spending(final *finalLine, use usage, budgetUSD float64) (turns *int, costU
 		turns, costUSD = cmp.Or(plausibleTurns(final.Turns), turns), plausibleCost(final.CostUSD)
 	}
 	const rounding = 1e-9
-	switch {
-	case costUSD != nil && *costUSD+rounding >= use.spentUSD:
+	switch metered := use.spentUSD + use.abandonedUSD; {
+	case costUSD != nil && *costUSD+rounding >= metered:
 		return turns, costUSD
-	case costUSD != nil, use.spentUSD > budgetUSD, use.requests == 0:
-		return turns, &use.spentUSD
+	case costUSD != nil, metered > budgetUSD, use.requests == 0:
+		return turns, &metered
 	}
 	// The meter is only a floor. An unknown cost is charged at the whole budget.
 	return turns, nil

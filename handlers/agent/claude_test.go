@@ -143,7 +143,8 @@ func TestClaudeCancelled(t *testing.T) {
 		job, api := f.claude(agenttest.Bash("true"), agenttest.Hang())
 		res := f.runIn(cancelWhen(t, func() bool { return len(api.Requests()) == 2 }), job)
 		contains(t, res.Error, "cancelled")
-		costs(t, res, 0.01)
+		// One answer, and the input of the request that was left waiting, at $5 for a million tokens.
+		costs(t, res, 0.01+5*float64(len(api.Requests()[1].Body))/bytesPerToken/1e6)
 		if res.Outage != "" {
 			t.Errorf("outage %q", res.Outage)
 		}
