@@ -122,7 +122,7 @@ func Retry(ctx context.Context, p *project.Project, n int) (string, error) {
 		return "", err
 	}
 	var e rules.Eligibility
-	if _, err = p.Store.UpdateIssue(leased, p.Ref(n), func(r *store.Issue) (err error) {
+	record, err := p.Store.UpdateIssue(leased, p.Ref(n), func(r *store.Issue) (err error) {
 		if r.Active != nil || r.Bounce != nil {
 			return busy
 		}
@@ -131,15 +131,20 @@ func Retry(ctx context.Context, p *project.Project, n int) (string, error) {
 			r.Eligible, r.Due, r.Asked, r.Text = true, r.Afresh, true, e.Text
 		}
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return "", err
 	}
 	pen.Release()
 
 	said := name + " starts afresh."
 	switch {
+	case !e.Routed && record.Watch.MR == 0:
+		said += " The janitor may restart another system's agent. No task of minh's will start: " + e.Reason
 	case !look.Config.SelfMaintenance.Enabled:
 		said += " No task of minh's will start: self_maintenance.enabled is false."
+	case !e.Eligible && record.Watch.MR != 0:
+		said += " Its MR " + p.Dialect.Short(forge.MRTarget(record.Watch.MR)) + " is judged again."
 	case !e.Eligible:
 		said += " No new fix will start: " + e.Reason
 	case look.Hold != "":

@@ -4,6 +4,7 @@ package runs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -132,6 +133,11 @@ func candidatesOf(ctx context.Context, p *project.Project, numbers []int) ([]can
 	for i, n := range numbers {
 		g.Go(func() error {
 			e, why, err := judge(ctx, look, n)
+			if err == nil && e.Issue.Number == 0 { // a closed issue still has a title, and a place in the order
+				if e.Issue, err = look.Reader.Issue(ctx, n); errors.Is(err, forge.ErrNotFound) {
+					err = nil
+				}
+			}
 			found[i] = candidate{created: e.Issue.Created, RunItem: ops.RunItem{
 				Subject: p.Subject(forge.IssueTarget(n)), Issue: n, Title: project.Title(e.Issue), Label: e.Route, Reason: why,
 			}}

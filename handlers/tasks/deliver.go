@@ -95,6 +95,12 @@ func (t *task) handOver(ctx context.Context) error {
 func (t *task) handOverFix(ctx context.Context, look project.Look) (string, error) {
 	o, job, target := *t.record.Job.Outcome, t.record.Job, forge.IssueTarget(t.issue)
 	issue, err := look.Reader.Issue(ctx, t.issue)
+	if errors.Is(err, forge.ErrNotFound) {
+		// OpenIssue tells a deleted issue from a project that the token has lost.
+		if _, open, err := look.Reader.OpenIssue(ctx, t.issue); !open && err == nil {
+			return "", needless("the issue is gone")
+		}
+	}
 	if err != nil {
 		return "", err
 	}
@@ -279,7 +285,7 @@ func (t *task) tellEnd(ctx context.Context) error {
 		return nil
 	}
 	err := t.pen.SetStatus(ctx, t.issue, endStatus(done, settings))
-	if errors.Is(err, store.ErrPaused) && done.Status == rules.Cancelled {
+	if done.Status == rules.Cancelled && (errors.Is(err, store.ErrPaused) || errors.Is(err, forge.ErrNotFound)) {
 		return nil
 	}
 	return err

@@ -33,7 +33,7 @@ func Report(ctx context.Context, registry *project.Registry, r ops.TaskReport) (
 		return rules.Task{}, err
 	}
 
-	now, on := time.Now().UTC(), p.Subject(target)
+	now, on, title := time.Now().UTC(), p.Subject(target), knownTitle(ctx, p, target.Number)
 	var changed bool
 	task, err := p.Store.UpdateTask(ctx, r.ID, true, func(t *rules.Task) error {
 		old := *t
@@ -49,6 +49,7 @@ func Report(ctx context.Context, registry *project.Registry, r ops.TaskReport) (
 			return bus.Unchanged
 		}
 		update(t, r, now)
+		t.IssueTitle = cmp.Or(t.IssueTitle, title)
 		changed = !reflect.DeepEqual(*t, old)
 		return nil
 	})
@@ -73,6 +74,18 @@ func Report(ctx context.Context, registry *project.Registry, r ops.TaskReport) (
 		err = p.Store.TellTask(ctx, task)
 	}
 	return task, cmp.Or(err, p.Hint(ctx, forge.IssueTarget(target.Number)))
+}
+
+// knownTitle is an open issue's title from the cache, or empty. A report does not wait for a forge that is down.
+func knownTitle(ctx context.Context, p *project.Project, n int) string {
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	reader, err := p.View.At(ctx, 0, nil)
+	if err != nil {
+		return ""
+	}
+	issue, _, _ := reader.OpenIssue(ctx, n)
+	return project.Title(issue)
 }
 
 func progress(s rules.Status) int {
