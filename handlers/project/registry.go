@@ -4,6 +4,7 @@ package project
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"minh/bus"
@@ -19,6 +21,7 @@ import (
 	"minh/forge/transport"
 	"minh/forge/view"
 	"minh/handlers/metrics"
+	"minh/handlers/ops"
 	"minh/handlers/store"
 )
 
@@ -34,6 +37,7 @@ type Registry struct {
 
 	connect  Connect
 	throttle *bus.Throttle
+	pruned   atomic.Int64 // the latest hour in which the store was
 
 	mu       sync.Mutex
 	of       *config.Config // what the maps below were made from
@@ -120,6 +124,30 @@ func (r *Registry) All() []*Project {
 	return slices.SortedFunc(maps.Values(projects), func(a, b *Project) int {
 		return cmp.Or(cmp.Compare(a.Forge, b.Forge), cmp.Compare(a.Path, b.Path))
 	})
+}
+
+// Shows reports whether anything keeps a note current: its project and its author must be switched on.
+func (r *Registry) Shows(a ops.Attention) bool {
+	cfg := r.Config.Get()
+	if a.Rule == "" && !cfg.SelfMaintenance.Enabled || a.Rule != "" && (!cfg.Janitor.Enabled || !cfg.Janitor.Runs(a.Rule)) {
+		return false
+	}
+	return r.has(forge.Project{Forge: a.Forge, Path: a.Repo})
+}
+
+func (r *Registry) has(id forge.Project) bool {
+	_, ok := r.Get(id)
+	return ok
+}
+
+// prune rids the store, at most once an hour, of what the configuration has left behind.
+func (r *Registry) prune(ctx context.Context) {
+	if hour := time.Now().Truncate(time.Hour).Unix(); r.pruned.Swap(hour) == hour {
+		return
+	}
+	if err := r.Store.Prune(ctx, r.has, r.Shows); err != nil && ctx.Err() == nil {
+		r.Log.Warn("cannot prune the store", "error", err)
+	}
 }
 
 // Warn logs an error, but the same message about the same thing only once a minute.

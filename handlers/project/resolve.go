@@ -34,7 +34,7 @@ func (r *Registry) find(name string) (_ *Project, rest string, _ error) {
 			continue
 		}
 		home, _ := url.Parse(p.Dialect.ProjectURL(p.Path))
-		after, ok := strings.CutPrefix(strings.ToLower(u.Host+strings.TrimSuffix(u.Path, ".git")+"/"), strings.ToLower(home.Host+home.Path+"/"))
+		after, ok := strings.CutPrefix(place(u), place(home))
 		if ok && (found == nil || len(after) < len(rest)) {
 			found, rest = []*Project{p}, "/"+after
 		}
@@ -43,22 +43,33 @@ func (r *Registry) find(name string) (_ *Project, rest string, _ error) {
 	case len(found) == 1:
 		return found[0], rest, nil
 	case len(found) == 0:
-		if isURL {
-			u.User, u.RawQuery = nil, ""
-			name = u.String()
-		}
-		return nil, "", ops.Refuse(ops.ErrNotFound, fmt.Sprintf("%q is not a configured project", name))
+		return nil, "", ops.Refuse(ops.ErrNotFound, quoted(name)+" is not a configured project")
 	case name == "":
 		return nil, "", ops.Refuse(ops.ErrInvalid, "there are several projects: name one, as in "+found[0].Path+"#42")
 	}
 	return nil, "", ops.Refuse(ops.ErrInvalid, fmt.Sprintf("%q is on several forges: write %s or %s", name, found[0], found[1]))
 }
 
+// place is a URL's host and path, in the form in which two are compared.
+func place(u *url.URL) string {
+	host := strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	return strings.ToLower(host + strings.TrimSuffix(u.Path, ".git") + "/")
+}
+
+// quoted is what somebody wrote, for an error. It leaves out the parts of a URL that can hold a token.
+func quoted(text string) string {
+	if u, err := url.Parse(text); err == nil && u.Host != "" {
+		u.User, u.RawQuery = nil, ""
+		text = u.String()
+	}
+	return fmt.Sprintf("%.300q", text)
+}
+
 // Parse reads a target as people write it, without asking the forge. Where MRs and issues share
 // their numbers, #7 comes back as an issue.
 func (r *Registry) Parse(text string) (*Project, forge.Target, error) {
 	text = strings.TrimSpace(text)
-	invalid := ops.Refuse(ops.ErrInvalid, fmt.Sprintf("%q is not a target: write acme/api#42, acme/api!7 or the URL of an issue or merge request", text))
+	invalid := ops.Refuse(ops.ErrInvalid, quoted(text)+" is not a target: write acme/api#42, acme/api!7 or the URL of an issue or merge request")
 	if strings.Contains(text, "://") {
 		p, rest, err := r.find(text)
 		if err != nil {
@@ -68,8 +79,8 @@ func (r *Registry) Parse(text string) (*Project, forge.Target, error) {
 		for kind, middle := range map[forge.Kind]string{forge.KindIssue: p.Dialect.IssuePath, forge.KindMR: p.Dialect.MRPath} {
 			if after, ok := strings.CutPrefix(rest, middle); ok {
 				number, _, _ := strings.Cut(after, "/")
-				if n, err := strconv.Atoi(number); err == nil && n > 0 {
-					return p, forge.Target{Kind: kind, Number: n}, nil
+				if n, err := strconv.ParseUint(number, 10, 31); err == nil && n > 0 {
+					return p, forge.Target{Kind: kind, Number: int(n)}, nil
 				}
 			}
 		}

@@ -33,6 +33,7 @@ func (p *Project) StartSweep(ctx context.Context, consumers []string, minAge tim
 	if err != nil || s.ID != id {
 		return err
 	}
+	defer p.prune(ctx)
 	return p.publish(ctx, p.String()+slowLane, sweepKey+id)
 }
 

@@ -18,6 +18,11 @@ type Ref struct {
 
 func (r Ref) String() string { return numbered(r.Project.String(), r.Number) }
 
+func parseRef(key string) Ref {
+	project, n := splitNumbered(key)
+	return Ref{ParseProject(project), n}
+}
+
 // ParseProject is the reverse of forge.Project.String.
 func ParseProject(s string) forge.Project {
 	name, path, _ := strings.Cut(s, ":")
