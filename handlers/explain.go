@@ -3,13 +3,16 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"minh/config"
 	"minh/forge"
 	"minh/handlers/ops"
 	"minh/handlers/project"
+	"minh/handlers/review"
 	"minh/handlers/store"
 	"minh/rules"
 )
@@ -39,6 +42,8 @@ func (s *Service) Explain(ctx context.Context, target string) (x ops.Explanation
 	if len(related) == 0 {
 		x.Opinions = append(x.Opinions, nothingToJudge(t.Kind, x.Target)...)
 	}
+	order := append([]string{"dispatch", "gate"}, rules.Names()...)
+	slices.SortStableFunc(x.Opinions, func(a, b ops.Opinion) int { return slices.Index(order, a.By) - slices.Index(order, b.By) })
 	return x, nil
 }
 
@@ -50,7 +55,13 @@ func relatives(ctx context.Context, look project.Look, t forge.Target) (title st
 		for _, n := range rules.IssuesOf(look.Input, mr) {
 			related = append(related, forge.IssueTarget(n))
 		}
-		return mr.Title, related[:min(len(related), most)], err
+		var issue forge.Issue
+		if n, own := rules.OwnIssue(look.Input, mr); own {
+			if issue, err = look.Reader.Issue(ctx, n); errors.Is(err, forge.ErrNotFound) {
+				err = nil
+			}
+		}
+		return review.Title(mr, issue), related[:min(len(related), most)], err
 	}
 	issue, err := look.Reader.Issue(ctx, t.Number)
 	if err != nil {
@@ -111,8 +122,11 @@ func (s *Service) gateOpinion(ctx context.Context, p *project.Project, look proj
 		rules.Ignore: "pass", rules.Wait: "wait", rules.Leave: "left for a person", rules.Reject: "reject",
 		rules.Rework: "rework", rules.Park: "park", rules.AskReview: "review", rules.Merge: "merge",
 	}[d.Outcome]}
-	if look.Hold != "" && d.Outcome != rules.Ignore {
-		o.Reason += "; just now " + look.Hold
+	switch starts := d.Outcome == rules.AskReview || d.Outcome == rules.Rework; {
+	case starts && look.Hold != "":
+		o.Reason += "; but " + look.Hold
+	case d.Outcome != rules.Ignore && errors.Is(p.Store.MayWrite(ctx), store.ErrPaused): // an outage holds only tasks
+		o.Reason += "; but minh is paused"
 	}
 	return o, err
 }
@@ -127,15 +141,15 @@ func (s *Service) dispatchOpinion(ctx context.Context, p *project.Project, look 
 	if a := record.Active; a != nil && a.Role == rules.RoleFix {
 		o.Answer, o.Reason = string(a.Status), fmt.Sprintf("task %s of the agent %s is %s", a.ID, a.Agent, a.Status)
 		if a.Status == rules.Queued {
-			o.Reason += "; " + cmp.Or(append([]string{look.Hold}, append(s.worker.Warnings(), "it starts when one of max_concurrent slots is free")...)...)
+			o.Reason += "; " + cmp.Or(look.Hold, strings.Join(s.worker.Warnings(), "; "), "it starts when one of max_concurrent slots is free")
 		}
 	} else if e.Eligible {
-		o.Answer, o.Reason = "eligible", e.Reason+"; "+whyNotStarted(record, p.Settings())
+		o.Answer, o.Reason = "eligible", e.Reason+"; "+whyNotStarted(record, p.Settings(), look.Hold)
 	}
 	return o, err
 }
 
-func whyNotStarted(r store.Issue, s config.SelfMaintenance) string {
+func whyNotStarted(r store.Issue, s config.SelfMaintenance, hold string) string {
 	switch {
 	case !s.Enabled:
 		return "nothing starts until self_maintenance.enabled is true"
@@ -143,6 +157,8 @@ func whyNotStarted(r store.Issue, s config.SelfMaintenance) string {
 		return "auto_dispatch is off, so only minh run or minh retry starts it"
 	case r.Eligible && r.Due.IsZero() && r.Last != nil:
 		return fmt.Sprintf("it is not due, since its task %s ended as %s: minh run, minh retry or the janitor starts another", r.Last.ID, r.Last.Status)
+	case hold != "":
+		return "it is due, but " + hold
 	}
 	return "it is due"
 }

@@ -29,7 +29,10 @@ type Gate struct {
 	diffs sync.Map // forge.Project to *diffs
 }
 
-var _ project.Examiner = (*Gate)(nil)
+var (
+	_ project.Examiner    = (*Gate)(nil)
+	_ project.BaseWatcher = (*Gate)(nil)
+)
 
 // Name implements project.Examiner.
 func (*Gate) Name() string { return Name }
@@ -235,14 +238,14 @@ func (m *watched) note(ctx context.Context, d rules.GateDecision) error {
 	if d.Outcome != rules.Leave || d.Issue.Labels.Has(rules.LabelParked) {
 		return notes.Clear(ctx, m.mr.Number)
 	}
-	_, err := notes.Raise(ctx, m.mr.Number, ops.Attention{Kind: ops.AttentionLeft, Subject: m.Subject(m.target()), Title: Title(d), Reason: d.Reason}, d.MR.Head)
+	_, err := notes.Raise(ctx, m.mr.Number, ops.Attention{Kind: ops.AttentionLeft, Subject: m.Subject(m.target()), Title: Title(d.MR, d.Issue), Reason: d.Reason}, d.MR.Head)
 	return err
 }
 
-// Title is the MR's title as it may be shown outside the forge. It repeats its issue's.
-func Title(d rules.GateDecision) string {
-	if d.Issue.Confidential {
-		return project.Title(d.Issue)
+// Title is the title of one of minh's MRs as it may be shown outside the forge. It repeats its issue's.
+func Title(mr forge.MR, issue forge.Issue) string {
+	if issue.Confidential {
+		return project.Title(issue)
 	}
-	return d.MR.Title
+	return mr.Title
 }
