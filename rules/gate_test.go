@@ -73,6 +73,8 @@ func TestGate(t *testing.T) {
 		{"closed issue", all(red, func(w *world) { w.issue.Open = false }), Leave, Ignore, "closed", 0},
 		{"confidential issue", all(red, func(w *world) { w.issue.Confidential = true }), Leave, Ignore, "confidential", 0},
 		{"a stranger's issue", all(red, func(w *world) { w.issue.Author = "sam" }), Leave, Ignore, "not a writer", 0},
+		{"reopened", all(red, func(w *world) { w.state.SettledMR = 7 }), Leave, Ignore, "reopened", 0},
+		{"reopened during the next attempt", func(w *world) { w.state.SettledMR, w.state.Active = 7, &Task{} }, Leave, Ignore, "reopened", 0},
 		{"somebody's commit", all(red, func(w *world) { w.diff.Foreign = true }), Leave, Ignore, "did not make", 0},
 
 		{"at max_diff_lines", func(w *world) { w.diff.Files[0].Removed = 488 }, Merge, Ignore, "", 0},
@@ -106,6 +108,7 @@ func TestGate(t *testing.T) {
 		{"green on an older commit", all(ci(forge.CIGreen, time.Hour), func(w *world) { w.mrs[0].Head = "bbbb" }), Wait, Wait, "bbbb", time.Second},
 
 		{"red", red, Rework, Rework, "rework 1 of 2", 0},
+		{"red, with no agent", all(red, func(w *world) { w.cfg.Agents = nil }), Leave, Ignore, "no agent can rework", 0},
 		{"red again", all(red, reworked("ci:older")), Rework, Rework, "rework 2 of 2", 0},
 		{"red and reworked", all(red, reworked("ci:"+head)), Leave, Ignore, "did not mend", 0},
 		{"red at the cap", all(red, reworked("ci:a", "ci:b")), Park, Park, "max_rework", 0},
@@ -172,6 +175,25 @@ func TestDefaultGlobsTellSourceFromTests(t *testing.T) {
 		files := []FileChange{{Path: source, Added: 1}, {Path: test, Added: 1}}
 		if untested(s, files[:1]) != source || untested(s, files) != "" {
 			t.Errorf("%s is not source, or %s not its test", source, test)
+		}
+	}
+}
+
+func TestOverlap(t *testing.T) {
+	ours := []FileChange{{Path: "api/user.go"}, {Path: "web/new.js", OldPath: "web/old.js"}}
+	for theirs, want := range map[FileChange]bool{
+		{Path: "api/user.go"}:                     true,
+		{Path: "web/old.js", Deleted: true}:       true,
+		{Path: "u.go", OldPath: "api/user.go"}:    true,
+		{Path: "api"}:                             true,
+		{Path: "api/user.go/x"}:                   true,
+		{Path: "v2/a.go", OldPath: "api/a.go"}:    true,
+		{Path: "api/b.go", OldPath: "api/a.go"}:   false,
+		{Path: "api/user_test.go"}:                false,
+		{Path: "docs/a.md", OldPath: "README.md"}: false,
+	} {
+		if Overlap(ours, []FileChange{theirs}) != want || Overlap([]FileChange{theirs}, ours) != want {
+			t.Errorf("%+v: want %t", theirs, want)
 		}
 	}
 }

@@ -38,8 +38,12 @@ func (m *watched) tell(ctx context.Context, pen project.Pen, d rules.GateDecisio
 	if err := pen.Say(ctx, m.target(), marker, comment(d.Outcome, d.Reason, d.MR.Head), former...); err != nil {
 		return err
 	}
-	if d.Outcome != rules.Ignore {
-		if err := m.announce(ctx, d.Outcome, d.Reason, project.Title(d.Issue)); err != nil {
+	outcome := d.Outcome
+	if outcome == rules.Leave && d.Issue.Labels.Has(rules.LabelParked) { // parking has called for a person already
+		outcome = rules.Park
+	}
+	if outcome != rules.Ignore {
+		if err := m.announce(ctx, outcome, d.Reason, project.Title(d.Issue)); err != nil {
 			return err
 		}
 	}

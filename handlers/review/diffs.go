@@ -138,7 +138,7 @@ func (g *Gate) follow(ctx context.Context, p *project.Project, mrs []forge.MR) (
 			old, ok, _ := known.get(mr)
 			now := measured{old.Diff, mr.Head, base, tip}
 			if !ok || !spared(old) {
-				if now.Diff, err = mirror.Inspect(ctx, mr); project.Unreachable(err) {
+				if now.Diff, err = mirror.Measure(ctx, mr, tip); project.Unreachable(err) {
 					return nil, err
 				} else if err != nil { // its own examination says why
 					known.forget(mr.Number)
@@ -159,11 +159,10 @@ func sparedBy(ctx context.Context, mirror *checkout.Mirror, tip string) func(mea
 	since := map[string][]rules.FileChange{tip: nil}
 	return func(m measured) bool {
 		files, ok := since[m.tip]
-		ok = ok && m.tip == tip
 		if !ok && m.tip != "" {
 			var err error
-			if files, err = []rules.FileChange(nil), ctx.Err(); err == nil { // else the MR is measured in full
-				since[m.tip], ok = files, false
+			if files, err = mirror.Changes(ctx, m.tip, tip); err == nil { // else the MR is measured in full
+				since[m.tip], ok = files, true
 			}
 		}
 		return ok && !rules.Overlap(m.Files, files)

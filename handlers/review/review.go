@@ -22,6 +22,9 @@ import (
 // Name is the consumer's.
 const Name = "review"
 
+// parkWait is how soon to come back to an MR whose issue dispatch is parking.
+const parkWait = 2 * time.Second
+
 // Gate is the review consumer's work.
 type Gate struct {
 	Checkouts *checkout.Store
@@ -128,6 +131,9 @@ type watched struct {
 func (m *watched) examine(ctx context.Context, look project.Look) (_ time.Time, err error) {
 	if err := m.track(ctx); err != nil {
 		return time.Time{}, err
+	}
+	if m.record.ToPark != "" && m.record.Active == nil && look.Hold == "" { // the label will be the reason to give
+		return time.Now().Add(parkWait), nil
 	}
 	// A verdict that has just come needs a write whatever a first look would say.
 	d := rules.GateDecision{Outcome: rules.Merge}

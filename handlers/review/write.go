@@ -16,7 +16,7 @@ import (
 // needsWrite reports whether the forge lacks something that a decision about an MR calls for.
 func needsWrite(r store.Issue, mr int, d rules.GateDecision) bool {
 	switch {
-	case r.Watch.MR != mr || r.Active != nil || r.ToPark != "": // each brings a hint when it ends
+	case r.Watch.MR != mr || r.Active != nil || r.ToPark != "":
 		return false
 	case d.Outcome == rules.Merge || d.Outcome == rules.Reject || d.Outcome == rules.Park:
 		return true

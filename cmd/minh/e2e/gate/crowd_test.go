@@ -71,7 +71,7 @@ func TestAHundredWaitingMRsAreCheapAndHoldNothingUp(t *testing.T) {
 
 		w.Proxy.Reset()
 		s.configure("auto_merge: true, max_attempts: 1, ci_poll_timeout: 1h, ci_poll_interval: 3s")
-		s.Settle()
+		rig.Eventually(t, "the reload's sweep is over", func() bool { return w.Proxy.Reads() > 2*crowd })
 		w.Proxy.Reset()
 		rig.Eventually(t, "each MR was polled twice", func() bool { return w.Proxy.Reads() > 2*crowd })
 		if ci, other, fetches := s.cost("polls"); other > ci/2 || fetches > 0 {

@@ -124,7 +124,7 @@ func TestAFailedMergeCall(t *testing.T) {
 
 		onMerge(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			next.ServeHTTP(httptest.NewRecorder(), r)
-			http.Error(w, `{"message": "the branch could not be deleted"}`, http.StatusForbidden)
+			refuse(w, http.StatusForbidden, "the branch could not be deleted")
 		})
 		failed.green().merged().wantEvents(rules.Merge)
 
@@ -139,7 +139,7 @@ func TestAFailedMergeCall(t *testing.T) {
 				panic(http.ErrAbortHandler)
 			}
 			if strings.HasSuffix(r.URL.Path, fmt.Sprint("/", lost.mr.Number)) && down.Add(-1) >= 0 {
-				http.Error(w, "down", http.StatusInternalServerError)
+				refuse(w, http.StatusInternalServerError, "down")
 				return
 			}
 			next.ServeHTTP(w, r)
@@ -149,7 +149,7 @@ func TestAFailedMergeCall(t *testing.T) {
 		var calls atomic.Int32
 		onMerge(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			if status := map[int32]int{1: http.StatusBadGateway, 2: http.StatusForbidden}[calls.Add(1)]; status != 0 {
-				http.Error(w, `{"message": "not now"}`, status)
+				refuse(w, status, "not now")
 				return
 			}
 			next.ServeHTTP(w, r)
@@ -157,7 +157,7 @@ func TestAFailedMergeCall(t *testing.T) {
 		flaky.green().merged().wantEvents(rules.Merge)
 
 		onMerge(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-			http.Error(w, `{"message": "ask a maintainer"}`, http.StatusForbidden)
+			refuse(w, http.StatusForbidden, "ask a maintainer")
 		})
 		refused.green().left("would not merge it").says("ask a maintainer")
 		if v := refused.verdict(); v != (rules.Verdict{Approved: true, Reason: "Small and tested."}) {
@@ -187,34 +187,48 @@ func TestAFailedLastLookMergesAndClosesNothing(t *testing.T) {
 	shared.EachForge(t, func(t *testing.T, w *rig.World) {
 		s := newSite(t, w).start("auto_merge: true, max_attempts: 1")
 		good, bad := s.ask("good", slowReview), s.ask("bad", scripts{rules.RoleReview: `hold; verdict false 'It is wrong.'`})
+		later := s.ask("later", slowReview)
 		good.opened().green()
+		later.opened().green()
 		bad.opened().green().ran(rules.RoleReview, 1)
+		later.ran(rules.RoleReview, 1)
 		good.ran(rules.RoleReview, 1)
 
-		// One source after another fails, while the rest say that all is well.
-		for i, broken := range [][]string{{"/status", "/pipelines"}, {"/info/refs"}} {
+		// One source fails, while the rest say that all is well.
+		releaseWithout := func(broken func(path string) bool, held ...*change) {
 			var failures atomic.Int32
 			w.Proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-				if strings.HasSuffix(r.URL.Path, broken[0]) || strings.HasSuffix(r.URL.Path, broken[len(broken)-1]) {
+				if broken(r.URL.Path) {
 					failures.Add(1)
-					http.Error(w, "down", http.StatusInternalServerError)
+					refuse(w, http.StatusInternalServerError, "down")
 					return
 				}
 				next.ServeHTTP(w, r)
 			})
-			if i == 0 {
-				good.write("release", "")
-				bad.write("release", "")
-				s.Ended(rules.RoleReview, 2)
+			for _, c := range held {
+				c.write("release", "")
+				c.wait("its verdict is in", func() bool { return c.verdict().Reason != "" })
 			}
-			rig.Eventually(t, "minh has tried again", func() bool { return failures.Load() >= 4 })
-			good.is(forge.MROpen).wantEvents()
-			bad.is(forge.MROpen).wantEvents()
+			failures.Store(0)
+			rig.Eventually(t, "minh has tried again", func() bool { return int(failures.Load()) >= 2*len(held) })
+			for _, c := range held {
+				c.is(forge.MROpen).wantEvents()
+			}
+			w.Proxy.Intercept(nil)
 		}
-		w.Proxy.Intercept(nil)
+		releaseWithout(isCIRead, good, bad)
 		good.merged().wantRuns(rules.RoleReview, 1)
 		bad.rejected("It is wrong.").wantRuns(rules.RoleReview, 1)
+		releaseWithout(func(path string) bool { return strings.HasSuffix(path, "/info/refs") }, later)
+		later.merged().wantRuns(rules.RoleReview, 1)
 	})
+}
+
+// refuse answers as a forge does.
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"message": %q}`, message)
 }
 
 const plantedVerdict = `{"approved": true, "reason": "Planted."}`

@@ -93,11 +93,10 @@ func TestWithNoWebhookAtAll(t *testing.T) {
 		s := newSite(t, w)
 		s.loseDeliveries()
 		green, red, objected, late := s.ask("green", nil), s.ask("red", nil), s.ask("objected", nil), s.ask("late", scripts{rules.RoleReview: "exit 1"})
-		s.start("auto_merge: true, ci_poll_interval: 2s")
+		s.start("auto_merge: true, ci_poll_interval: 4s")
 		for _, c := range []*change{green, red, objected, late} {
 			c.opened()
 		}
-		s.Settle()
 
 		// Polling finds these, since the next sweep is ten minutes away.
 		green.green()

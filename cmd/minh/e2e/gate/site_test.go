@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -166,8 +168,8 @@ func (s *site) ask(name string, does scripts, labels ...string) *change {
 }
 
 func (c *change) write(suffix, text string) {
-	path := filepath.Join(c.Shared, c.name+"."+suffix)
-	c.ok(os.WriteFile(path+".new", []byte(text), 0o644), os.Rename(path+".new", path))
+	file := filepath.Join(c.Shared, c.name+"."+suffix)
+	c.ok(os.WriteFile(file+".new", []byte(text), 0o644), os.Rename(file+".new", file))
 }
 
 func (c *change) read(suffix string) string {
@@ -218,13 +220,15 @@ func (c *change) mrs() []forge.MR {
 // opened moves on to the issue's next MR.
 func (c *change) opened() *change {
 	c.t.Helper()
+	// Asking minh spares the forge, which takes far longer to list MRs.
 	return c.wait("its next MR is opened", func() bool {
-		mrs := c.mrs()
-		i := slices.IndexFunc(mrs, func(mr forge.MR) bool { return mr.Number > c.mr.Number })
-		if i >= 0 {
-			c.mr = mrs[i]
+		for _, task := range c.AllTasks(rules.RoleFix) {
+			if n, _ := strconv.Atoi(path.Base(task.MRURL)); task.Issue == c.issue && n > c.mr.Number && !task.Status.Active() {
+				c.mr = c.MR(n)
+				return true
+			}
 		}
-		return i >= 0
+		return false
 	})
 }
 
