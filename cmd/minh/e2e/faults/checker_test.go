@@ -45,10 +45,10 @@ func expect[T comparable](v *verdict, what string, got, want []T) {
 const convergence = 4 * time.Minute
 
 // conclude ends the faults, lets minh finish, and returns all that is wrong.
-func (x *trial) conclude() []string {
+func (x *trial) conclude() verdict {
 	x.calm()
 	if v := x.converge(); len(v.all()) > 0 {
-		return v.all()
+		return v
 	}
 	x.settle()
 	x.rest()
@@ -71,7 +71,7 @@ func (x *trial) conclude() []string {
 		x.replicas[i].Load().Stop()
 	}
 	x.judgeCanaries(&v)
-	return v.all()
+	return v
 }
 
 func (x *trial) service() *rig.Service {

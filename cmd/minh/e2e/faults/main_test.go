@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"minh/cmd/minh/internal/rig"
+	"minh/handlers/agent/sandbox"
 )
 
 var (
@@ -20,6 +21,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	sandbox.Main() // one test runs agents from this process
 	// These tests mostly wait, so more of them than there are cores can run at once.
 	if err := flag.Set("test.parallel", "5"); err != nil {
 		log.Fatal(err)

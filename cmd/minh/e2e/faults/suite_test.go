@@ -73,7 +73,7 @@ func (x *trial) storm(storyGap, killGap time.Duration, enough func() bool) {
 // pass ends a trial that should find nothing wrong.
 func (x *trial) pass() {
 	x.t.Helper()
-	for _, complaint := range x.conclude() {
+	for _, complaint := range x.conclude().all() {
 		x.t.Error(complaint)
 	}
 	n := x.counts.of
@@ -83,18 +83,18 @@ func (x *trial) pass() {
 	x.t.Logf("%d deliveries acknowledged (the forge sent %d, of which %d were dropped), and %d canaries", n("deliveries"), n("sent"), n("dropped"), len(x.canaries))
 }
 
-func TestTheCheckerMissesTheWindow(t *testing.T) {
+func TestTheCheckerFailsWithoutTheWindow(t *testing.T) {
 	t.Parallel()
 	w := shared.World(t, shared.GitLab(t, sim.Premium))
-	w.Binary = mutant(t, "bus/window.go", "taken.Until.After(now)", "taken.Until.IsZero()")
+	w.Binary = mutant(t, "bus/window.go", "taken.Until.After(now)", "false")
 	x := newTrial(t, w, 1, config.NATS{})
 	x.begin()
 	x.tell("unheard", false)
 	x.tell("idle", false)
-	x.fail("bounces")
+	x.fail("bounces", "comments", "history")
 }
 
-func TestTheCheckerMissesTheLease(t *testing.T) {
+func TestTheCheckerFailsWithoutTheLease(t *testing.T) {
 	t.Parallel()
 	w := shared.World(t, shared.GitLab(t, sim.Premium))
 	w.Binary = mutant(t, "handlers/store/issues.go", `"issue "+ref.String()`, `"issue "+NewID()`)
@@ -104,9 +104,9 @@ func TestTheCheckerMissesTheLease(t *testing.T) {
 	x.fail("interrupted", "two agents at once")
 }
 
-// fail ends a trial that should find one of these things wrong.
+// fail ends a trial that should find too much of one of these.
 func (x *trial) fail(faults ...string) {
-	complaints := strings.Join(x.conclude(), "\n")
+	complaints := strings.Join(x.conclude().tooMuch, "\n")
 	if x.t.Log(complaints); !slices.ContainsFunc(faults, func(fault string) bool { return strings.Contains(complaints, fault) }) {
 		x.t.Errorf("the checker said nothing of %q", faults)
 	}
