@@ -23,9 +23,8 @@ import (
 )
 
 type demoCmd struct {
-	Listen string `placeholder:"ADDR" help:"The dashboard's address; 127.0.0.1:8080, or any free port if that is busy."`
-	// Beat is for tests, which cannot wait for the story to end.
-	Beat time.Duration `hidden:"" default:"10s"`
+	Listen string        `placeholder:"ADDR" help:"The dashboard's address; 127.0.0.1:8080, or any free port if that is busy."`
+	Beat   time.Duration `default:"10s" placeholder:"DURATION" help:"How often something new starts; 10s unless set."`
 }
 
 func (demoCmd) Help() string {
@@ -37,6 +36,9 @@ It reads no configuration but MINH_API_TOKEN, and leaves nothing behind.
 }
 
 func (c demoCmd) Run(ctx context.Context, a *app) error {
+	if c.Beat <= 0 {
+		return usageError("--beat must be longer than 0s")
+	}
 	if _, err := exec.LookPath("git"); err != nil {
 		return errors.New("the demo needs git, which is not on PATH")
 	}

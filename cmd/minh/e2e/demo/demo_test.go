@@ -201,6 +201,11 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 		s.says("already in use")
 		s.ends(1)
 	})
+	t.Run("no beat", func(t *testing.T) {
+		s := newShow(t, shared.Binary(t), "--listen", "127.0.0.1:0", "--beat", "0s")
+		s.launch()
+		s.ends(2)
+	})
 	t.Run("no git", func(t *testing.T) {
 		s := newShow(t, shared.Binary(t), "--listen", "127.0.0.1:0")
 		s.cmd.Env = append(s.cmd.Env, "PATH="+s.dir)
