@@ -58,13 +58,15 @@ func (t *task) prepare(ctx context.Context) (p plan, err error) {
 func (t *task) prepareFix(ctx context.Context, look project.Look, p *plan) error {
 	// The checkout takes longest, so it is made while the forge is asked.
 	var g errgroup.Group
+	var tree *checkout.Tree
+	base := p.job.Base
 	gitCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	g.Go(func() error {
 		mirror := t.mirror(config.Agent{})
-		commit, err := mirror.Fetch(gitCtx, p.job.Base)
+		commit, err := mirror.Fetch(gitCtx, base)
 		if err == nil {
-			p.tree, err = mirror.Checkout(gitCtx, commit)
+			tree, err = mirror.Checkout(gitCtx, commit)
 		}
 		return err
 	})
@@ -72,7 +74,8 @@ func (t *task) prepareFix(ctx context.Context, look project.Look, p *plan) error
 	if err != nil {
 		cancel()
 	}
-	if gitErr := g.Wait(); err != nil || gitErr != nil {
+	gitErr := g.Wait()
+	if p.tree = tree; err != nil || gitErr != nil {
 		return cmp.Or(err, gitErr)
 	}
 	data.Dir = p.tree.Dir
