@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -63,8 +63,9 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 				next.ServeHTTP(rw, r)
 				return
 			}
-			body := rig.Must(httputil.DumpRequest(r, true))(t)
-			commit := string(pinned.Find(body[bytes.Index(body, []byte("\r\n\r\n")):]))
+			body, _ := io.ReadAll(r.Body) // the proxy has it in memory
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			commit := string(pinned.Find(body))
 			ci.Lock()
 			if ci.of[commit] != forgetest.Success || !approved(commit) {
 				t.Errorf("minh asked to merge %q, with CI %q and approved %t", commit, ci.of[commit], approved(commit))
@@ -81,11 +82,10 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 				act()
 			}
 		}
-		// A result is final, since no gate could heed one that changes during the merge call.
+		// Green is final, since no gate could heed a change to that during the merge call.
 		report := func(mr forge.MR, state forgetest.Check) {
 			ci.Lock()
-			old := ci.of[mr.Head]
-			open := old == "" || old == forgetest.Pending
+			open := ci.of[mr.Head] != forgetest.Success
 			if open {
 				ci.of[mr.Head] = state
 			}
@@ -102,7 +102,7 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 		}
 		live := []*change{open(), open(), open()}
 		for step := range *steps {
-			i, act, pause := random.IntN(len(live)), random.IntN(20), random.IntN(300)
+			i, act, pause := random.IntN(len(live)), random.IntN(20), random.IntN(600)
 			c := live[i]
 			var mr forge.MR
 			c.wait("it has an open MR, or is done", func() bool {
@@ -118,7 +118,11 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 			switch {
 			case mr.State == forge.MRMerged:
 				live[i] = open()
-			case act < 6:
+			case act < 5: // clears the way, so that later steps fall during reviews and merges
+				s.ok(w.Forge().RemoveLabel(ctx, c.issue, "blocked"))
+				whileOpen(mr, func() { s.owner.Dismiss(mr.Number, forgetest.Writer) })
+				report(mr, forgetest.Success)
+			case act < 7:
 				report(mr, forgetest.Success)
 			case act < 8:
 				report(mr, forgetest.Failed)
@@ -144,7 +148,7 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 			time.Sleep(time.Duration(pause) * time.Millisecond)
 		}
 
-		// Now nothing stands in the way, so each MR must come to an end: merged, or left for a person who approved it.
+		// Now nothing stands in the way, so each MR must come to an end: merged, or left to the person who reviewed it.
 		for _, c := range live {
 			s.ok(w.Forge().RemoveLabel(ctx, c.issue, "blocked"))
 		}
@@ -156,9 +160,6 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 				}
 				if c.mr = mrs[len(mrs)-1]; c.mr.State == forge.MROpen {
 					report(c.mr, forgetest.Success)
-					if c.ciOf(ci) == forgetest.Skipped {
-						whileOpen(c.mr, func() { s.pushAsMinh(c.mr.Branch, c.mr.Branch) })
-					}
 				}
 				why := c.listed()
 				return c.mr.State == forge.MRMerged || strings.Contains(why, "approved the MR") || strings.Contains(why, "still stands")
@@ -184,10 +185,4 @@ func TestWhateverMergesWasGreenAndApprovedAtThatCommit(t *testing.T) {
 			t.Errorf("%d reviews were repeats", repeats)
 		}
 	})
-}
-
-func (c *change) ciOf(ci *checks) forgetest.Check {
-	ci.Lock()
-	defer ci.Unlock()
-	return ci.of[c.mr.Head]
 }
