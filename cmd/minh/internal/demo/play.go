@@ -40,14 +40,19 @@ func (w *World) Play(ctx context.Context, service Service, out *term.Printer, be
 					n.say(term.Dim, "demo", "", "a scene was cut short: "+s.err.Error())
 				}
 			})
-			if sleep(ctx, pause) != nil || nearlySpent(ctx, service) {
+			if sleep(ctx, pause) != nil {
 				return
 			}
+		}
+		if nearlySpent(ctx, service) {
+			return
 		}
 	}
 }
 
 func nearlySpent(ctx context.Context, service Service) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second) // a busy service must not hold up the story
+	defer cancel()
 	status, err := service.Status(ctx)
 	return err == nil && status.Spend.SpentUSD > 0.8*status.Spend.LimitUSD
 }
