@@ -28,11 +28,12 @@ type timing struct {
 	ackWait time.Duration // how long a dead process keeps its messages
 	backoff time.Duration // the wait before a first retry
 	hop     time.Duration // the longest wait that one scheduled message covers
+	rest    time.Duration // how long a flooded group waits between batches
 	marker  time.Duration // how long a delete marker or an expired window stays
 }
 
 func defaultTiming() timing {
-	return timing{lease: 15 * time.Second, ackWait: 10 * time.Second, backoff: time.Second, hop: workMaxAge / 2, marker: time.Minute}
+	return timing{lease: 15 * time.Second, ackWait: 10 * time.Second, backoff: time.Second, hop: workMaxAge / 2, rest: 1500 * time.Millisecond, marker: time.Minute}
 }
 
 // Bus is one process's connection to NATS. It is safe for concurrent use.
@@ -49,7 +50,6 @@ type Bus struct {
 
 	work    *stream
 	hints   *committer
-	arrived arrivals
 	pending pendingSchedules
 	dropped *Table[uint64]
 	leases  leases

@@ -39,9 +39,10 @@ type consumer struct {
 	room    *semaphore.Weighted
 	workers sync.WaitGroup
 
-	mu    sync.Mutex
-	lanes map[string]*lane
-	held  map[*delivery]struct{}
+	mu     sync.Mutex
+	inflow inflow
+	lanes  map[string]*lane
+	held   map[*delivery]struct{}
 }
 
 // delivery is a message that has not been acknowledged yet.
@@ -104,9 +105,6 @@ func (c *consumer) receive(ctx context.Context, msg jetstream.Msg, seq uint64) e
 	if err := c.room.Acquire(ctx, weight(msg)); err != nil {
 		c.bus.giveBack(msg)
 		return err
-	}
-	if msg.Subject() == hintSubject {
-		c.bus.arrived.announce(parts, seq)
 	}
 	d := &delivery{msg: msg, seq: seq}
 	d.open.Store(int64(len(parts)))

@@ -27,6 +27,7 @@ func (r *Retry) Unwrap() error { return r.Err }
 // lane is one group's waiting work. It exists for as long as a worker is serving the group.
 type lane struct {
 	small, large []share // by whether they hold fewer than foldAt keys
+	resting      bool
 }
 
 // share is the part of a delivery that belongs to one lane.
@@ -38,6 +39,7 @@ type share struct {
 func (c *consumer) enqueue(ctx context.Context, d *delivery, parts []part) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.inflow.add(parts)
 	for _, p := range parts {
 		l := c.lanes[p.group]
 		if l == nil {
@@ -47,7 +49,7 @@ func (c *consumer) enqueue(ctx context.Context, d *delivery, parts []part) {
 		}
 		if len(p.keys) >= foldAt {
 			l.large = append(l.large, share{p, d})
-		} else if l.small = append(l.small, share{p, d}); len(l.small) == foldAt {
+		} else if l.small = append(l.small, share{p, d}); len(l.small) >= foldAt && !l.resting {
 			shares := l.small
 			l.small = nil
 			c.workers.Go(func() { c.fold(ctx, shares) })
@@ -70,6 +72,13 @@ func (c *consumer) fold(ctx context.Context, shares []share) {
 
 func (c *consumer) serve(ctx context.Context, group string, l *lane) {
 	for more := true; more && ctx.Err() == nil; {
+		c.mu.Lock()
+		rest := c.inflow.floods(group)
+		l.resting = rest
+		c.mu.Unlock()
+		if rest && !sleep(ctx, c.bus.timing.rest) {
+			return
+		}
 		select {
 		case c.slots <- struct{}{}:
 		case <-ctx.Done():
@@ -77,7 +86,7 @@ func (c *consumer) serve(ctx context.Context, group string, l *lane) {
 		}
 		c.mu.Lock()
 		shares := slices.Concat(l.large, l.small)
-		l.small, l.large = nil, nil
+		l.small, l.large, l.resting = nil, nil, false
 		c.mu.Unlock()
 
 		err := c.handle(ctx, group, shares)

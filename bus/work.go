@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -75,35 +74,6 @@ func (b *Bus) Ready(ctx context.Context) error {
 // Seen is the highest sequence of the work stream that this process has written or received.
 // It never goes backwards. Sequences are large numbers, and good only for comparing.
 func (b *Bus) Seen() uint64 { return b.work.highest.Load() }
-
-// Observe sets a function that sees each published hint that this process receives, before any
-// handler does. It may see one twice or out of order, must not block, and must not change keys.
-func (b *Bus) Observe(observe func(group string, keys []string, seq uint64)) {
-	b.arrived.mu.Lock()
-	defer b.arrived.mu.Unlock()
-	b.arrived.observe = observe
-}
-
-// arrivals tells the observer of a message when the first of the consumers receives it.
-type arrivals struct {
-	mu      sync.Mutex
-	observe func(group string, keys []string, seq uint64)
-	recent  [1 << 13]uint64
-}
-
-func (a *arrivals) announce(parts []part, seq uint64) {
-	// Held throughout, so that no other consumer gets ahead of the observer.
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	slot := &a.recent[seq%uint64(len(a.recent))]
-	if a.observe == nil || *slot == seq {
-		return
-	}
-	*slot = seq
-	for _, p := range parts {
-		a.observe(p.group, p.keys, seq)
-	}
-}
 
 // Declare creates durable consumers. A new one starts with all that the stream still holds.
 func (b *Bus) Declare(ctx context.Context, names ...string) error {

@@ -20,14 +20,11 @@ import (
 
 func TestEveryConsumerGetsEveryKey(t *testing.T) {
 	b, ctx := bustest.Embedded(t), t.Context()
-	var observed sync.Map
-	var calls atomic.Int64
-	b.Observe(func(_ string, _ []string, seq uint64) { observed.Store(seq, nil); calls.Add(1) })
 	tallies := []*tally{{}, {}}
 	for i, got := range tallies {
 		consume(t, b, "c"+strconv.Itoa(i), func(ctx context.Context, batch bus.Batch) error {
-			if _, ok := observed.Load(batch.Seq); !ok || b.Seen() < batch.Seq {
-				t.Errorf("%d reached a handler first: observed %v, seen %d", batch.Seq, ok, b.Seen())
+			if b.Seen() < batch.Seq {
+				t.Errorf("%d reached a handler when only %d was seen", batch.Seq, b.Seen())
 			}
 			return got.handle(ctx, batch)
 		})
@@ -44,9 +41,6 @@ func TestEveryConsumerGetsEveryKey(t *testing.T) {
 				}
 			}
 		}
-	}
-	if int(calls.Load()) != len(awkward) {
-		t.Errorf("observed %d times", calls.Load())
 	}
 }
 
@@ -220,7 +214,6 @@ func TestSchedules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b, start := open(t), time.Now()
-				b.Observe(func(string, []string, uint64) { t.Error("a schedule was observed") })
 				var got, other tally
 				consume(t, b, "c", got.handle)
 				consume(t, b, "other", other.handle)

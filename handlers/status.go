@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"minh/config"
-	"minh/forge"
 	"minh/handlers/agent/tools"
 	"minh/handlers/janitor"
 	"minh/handlers/ops"
@@ -73,14 +72,7 @@ func (s *Service) addWork(ctx context.Context, status *ops.Status) error {
 
 // addAttention leaves out what nothing keeps current: projects and parts that have been switched off.
 func (s *Service) addAttention(ctx context.Context, status *ops.Status) error {
-	cfg := s.config.Get()
-	all, err := s.store.Attention(ctx, func(a ops.Attention) bool {
-		_, configured := s.projects.Get(forge.Project{Forge: a.Forge, Path: a.Repo})
-		if a.Rule == "" {
-			return configured && cfg.SelfMaintenance.Enabled
-		}
-		return configured && cfg.Janitor.Enabled && cfg.Janitor.Runs(a.Rule)
-	})
+	all, err := s.store.Attention(ctx, s.projects.Shows)
 	status.Attention, status.AttentionTotal = all[:min(len(all), ops.MaxAttention)], len(all)
 	return err
 }

@@ -41,7 +41,6 @@ func (c *cell[T]) get(ctx context.Context, v *View, need stamp, load func(contex
 			c.last = r
 			c.mu.Unlock()
 			r.run(ctx, load)
-			v.pace.Reserve()
 			return r.value, r.err
 		}
 		c.mu.Unlock()

@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"minh/forge"
 )
 
@@ -43,7 +41,6 @@ func newFake() (*fake, *View) {
 		comments: map[int][]forge.Comment{}, blockers: map[int][]int{}, calls: map[string]int{},
 	}
 	v := New(path, func(string) forge.Reader { return f }, f.seq.Load)
-	v.pace.SetLimit(rate.Inf)
 	return f, v
 }
 

@@ -11,25 +11,18 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
 	"minh/forge"
 )
 
-const (
-	// fullEvery is how often a sweep starts from nothing, which is how deletions are noticed.
-	fullEvery = 2 * time.Hour
-	// Past a burst, events wait for the reads already made. Meanwhile they pile up and share the next ones.
-	readsPerSecond, readsBurst = 80, 300
-	longestPause               = time.Second
-)
+// fullEvery is how often a sweep starts from nothing, which is how deletions are noticed.
+const fullEvery = 2 * time.Hour
 
 // View caches one project.
 type View struct {
 	path string
 	repo func(path string) forge.Reader
 	seen func() uint64
-	pace *rate.Limiter
 
 	issueSync, mrSync cell[struct{}]
 	swept             cell[Changes]
@@ -74,21 +67,13 @@ type details struct {
 func New(path string, repo func(path string) forge.Reader, seen func() uint64) *View {
 	return &View{
 		path: path, repo: repo, seen: seen,
-		pace:    rate.NewLimiter(readsPerSecond, readsBurst),
 		details: map[forge.Target]*details{},
 		far:     map[farIssue]*cell[forge.Link]{},
 	}
 }
 
 // At returns a reader that knows of every change announced up to seq, which named these targets.
-func (v *View) At(ctx context.Context, seq uint64, named []forge.Target) (*Reader, error) {
-	if debt := -v.pace.Tokens(); debt > 0 {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(min(time.Duration(debt/readsPerSecond*float64(time.Second)), longestPause)):
-		}
-	}
+func (v *View) At(seq uint64, named []forge.Target) *Reader {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	r := &Reader{view: v, need: stamp{seq: seq}, named: map[forge.Target]bool{}}
@@ -99,7 +84,7 @@ func (v *View) At(ctx context.Context, seq uint64, named []forge.Target) (*Reade
 			delete(v.details, t)
 		}
 	}
-	return r, nil
+	return r
 }
 
 // Now returns a reader that knows of every change that moved a timestamp before this call.

@@ -67,7 +67,7 @@ func TestAnAnswerIsAnErrorOrTheTruth(t *testing.T) {
 				func() { f.setMR(n, []forge.MRState{forge.MROpen, forge.MRMerged, forge.MRClosed}[other%3], "") },
 			}[random.IntN(5)]()
 			// The event is lost, so no target is named.
-			r := []*Reader{must(v.At(ctx, f.seq.Load(), nil)), v.Now(), v.Fresh()}[random.IntN(3)]
+			r := []*Reader{v.At(f.seq.Load(), nil), v.Now(), v.Fresh()}[random.IntN(3)]
 			judge := func(what string, got, want string, err error) {
 				if err == nil && got != want || err != nil && !errors.Is(err, errDown) {
 					t.Fatalf("seed %d, step %d: %s: got %s, %v, want %s", seed, step, what, got, err, want)
@@ -116,7 +116,7 @@ func TestAReaderAtASequenceNeverSeesAnOlderState(t *testing.T) {
 		for range 3 {
 			sweeps := random.IntN(5) == 0
 			readers.Go(func() {
-				r := must(v.At(ctx, seq, []forge.Target{on}))
+				r := v.At(seq, []forge.Target{on})
 				if sweeps {
 					must(r.Sweep(ctx))
 				}
@@ -139,7 +139,7 @@ func TestReadersOfOneEventShareTheirReads(t *testing.T) {
 	var readers sync.WaitGroup
 	for range 9 {
 		readers.Go(func() {
-			r := must(v.At(t.Context(), seq, []forge.Target{on}))
+			r := v.At(seq, []forge.Target{on})
 			must(r.OpenIssues(t.Context()))
 			must(r.Comments(t.Context(), on))
 		})
@@ -156,7 +156,7 @@ func TestChangesThatMoveNoTimestamp(t *testing.T) {
 	f.comment(1, "first")
 	f.setMR(2, forge.MROpen, "")
 	for name, look := range map[string]func(seq uint64) *Reader{
-		"an event":     func(seq uint64) *Reader { return must(v.At(ctx, seq, []forge.Target{on})) },
+		"an event":     func(seq uint64) *Reader { return v.At(seq, []forge.Target{on}) },
 		"a sweep":      func(uint64) *Reader { return swept(t, v) },
 		"a fresh read": func(uint64) *Reader { return v.Fresh() },
 	} {
@@ -207,7 +207,7 @@ func TestAnEventBringsInABackdatedIssue(t *testing.T) {
 	f, v := newFake()
 	swept(t, v)
 	seq := f.change(func() { f.issues[1] = forge.Issue{Number: 1, Open: true, Updated: f.now.Add(-time.Hour)} })
-	r := must(v.At(t.Context(), seq, []forge.Target{forge.IssueTarget(1), forge.IssueTarget(2)}))
+	r := v.At(seq, []forge.Target{forge.IssueTarget(1), forge.IssueTarget(2)})
 	for n, want := range map[int]bool{1: true, 2: false} {
 		if _, open, err := r.OpenIssue(t.Context(), n); open != want || err != nil {
 			t.Errorf("#%d is open: %t, %v", n, open, err)
@@ -248,7 +248,7 @@ func TestMRsBeyondTheRecentOnes(t *testing.T) {
 		t.Error("an issue younger than the index asked the forge for its MRs")
 	}
 	wantNumbers(t, "the old issue's MRs", must(r.MRsMentioning(ctx, f.issues[old])), mrNumber, 1, 1000)
-	r = must(v.At(ctx, f.setMR(1000, forge.MRMerged, ""), nil))
+	r = v.At(f.setMR(1000, forge.MRMerged, ""), nil)
 	wantNumbers(t, "after an edit, the old issue's MRs", must(r.MRsMentioning(ctx, f.issues[old])), mrNumber, 1)
 	wantNumbers(t, "the merged MRs", must(r.MergedMRs(ctx, start)), mrNumber, 1, 1000)
 }
@@ -272,7 +272,7 @@ func TestASweepReadsCommentsInBulk(t *testing.T) {
 func TestASweepCountsWhatNoEventAnnounced(t *testing.T) {
 	f, v := newFake()
 	swept(t, v)
-	must(must(v.At(t.Context(), f.open(1), nil)).OpenIssues(t.Context()))
+	must(v.At(f.open(1), nil).OpenIssues(t.Context()))
 	f.open(2)
 	f.change(func() {}) // time for its delivery to have come
 	if got, want := must(v.Now().Sweep(t.Context())), (Changes{1, f.issues[2].Updated}); got != want {

@@ -132,10 +132,7 @@ func (c *consumer) targets(ctx context.Context, p *Project, h hints, seq uint64)
 	if h.slow && p.Store.Bus.Embedded() {
 		changed = nil // a wait tells of no change, unless its event went to another replica
 	}
-	reader, err := p.View.At(ctx, seq, changed)
-	if err != nil {
-		return look, nil, err
-	}
+	reader := p.View.At(seq, changed)
 	if len(h.sweeps) > 0 {
 		if look, err = p.sweepLook(ctx, reader); err == nil {
 			numbers, err = c.Candidates(ctx, p, look)

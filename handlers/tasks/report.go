@@ -80,11 +80,7 @@ func Report(ctx context.Context, registry *project.Registry, r ops.TaskReport) (
 func knownTitle(ctx context.Context, p *project.Project, n int) string {
 	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	reader, err := p.View.At(ctx, 0, nil)
-	if err != nil {
-		return ""
-	}
-	issue, _, _ := reader.OpenIssue(ctx, n)
+	issue, _, _ := p.View.At(0, nil).OpenIssue(ctx, n)
 	return project.Title(issue)
 }
 
