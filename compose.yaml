@@ -55,7 +55,8 @@ services:
 
   forgejo:
     profiles: [forgejo]
-    image: codeberg.org/forgejo/forgejo:11
+    # Set FORGEJO_IMAGE to the image that Forgejo's installation guide names.
+    image: ${FORGEJO_IMAGE:-forgejo}
     restart: unless-stopped
     environment:
       FORGEJO__server__ROOT_URL: http://localhost:3000/

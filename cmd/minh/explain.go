@@ -41,7 +41,7 @@ func (c explainCmd) Run(ctx context.Context, a *app) error {
 	for _, o := range e.Opinions {
 		reason := o.Reason
 		if !o.Again.IsZero() {
-			reason += " (next look in " + span(time.Until(o.Again)) + ")"
+			reason += " (next look in " + span(max(time.Until(o.Again), time.Second)) + ")"
 		}
 		style := actionStyle(rules.Action(o.Answer))
 		if style == term.Dim && o.Answer != "pass" {
