@@ -117,6 +117,8 @@ func TestARunIsConfirmedAndFollowedInItsThread(t *testing.T) {
 		w.start()
 		yes := w.slack.Reply(operator, preview, "Yes")
 		w.slack.Deliver(yes)
+		w.s.Ended(rules.RoleFix, 1)
+		w.s.Ended(rules.RoleFix, 2)
 		w.slack.WaitAfter(yes, "finished")
 		mrs := w.MRs()
 		slices.SortFunc(mrs, func(a, b forge.MR) int { return a.Number - b.Number })
@@ -124,6 +126,7 @@ func TestARunIsConfirmedAndFollowedInItsThread(t *testing.T) {
 			t.Fatalf("%d tasks and %d MRs, want 2 of each", len(tasks), len(mrs))
 		}
 		w.As(forgetest.Owner).SetCheck(mrs[0].Head, "test", forgetest.Success)
+		w.s.Ended(rules.RoleReview, 1)
 		w.slack.WaitAfter(yes, "Auto-merged")
 		inOrder(t, w.said(preview.Thread), "started on 4 issue(s)",
 			fmt.Sprintf("✅ Self-maintenance fixed issue #%d: Rows", first), "Closed meanwhile — the issue is closed",
@@ -155,6 +158,7 @@ func TestOrders(t *testing.T) {
 		w.ask(operator, "retry "+ref, "minh is paused")
 		w.ask(operator, "resume", "Resumed.")
 		w.ask(operator, "retry "+ref, "starts afresh")
+		w.s.Ended(rules.RoleFix, 2)
 		w.slack.WaitFor("✅ Self-maintenance fixed")
 		inOrder(t, w.said(""), "was cancelled on", "🅿️ Parked", "minh is paused", "minh has resumed", "fixed issue")
 		if tasks := w.s.AllTasks(""); len(tasks) != 2 || w.Issue(n).Labels.Has(rules.LabelParked) {
@@ -177,6 +181,7 @@ func TestARunOutlastsSlack(t *testing.T) {
 		w.slack.WaitAfter(preview, "started on 2")
 		w.slack.SetDown(true)
 		release()
+		w.s.Ended(rules.RoleFix, 1)
 		w.s.Ended(rules.RoleFix, 2)
 		rig.Eventually(t, "the run finishes", func() bool { return w.s.State().Run == nil })
 		if mrs, told := w.MRs(), w.slack.Containing("fixed issue"); len(mrs) != 2 || len(told) != 0 {
