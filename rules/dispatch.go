@@ -119,12 +119,12 @@ func (t *ticket) turnedDown(mr forge.MR) bool {
 		!t.reopenedSince(mr.Ended)
 }
 
-// fellShort reports whether the latest attempt is over and failed, or made the MR own and that was closed.
+// fellShort reports whether the latest attempt failed or was cancelled, or made the MR own and that was closed.
 func (s IssueState) fellShort(own forge.MR) bool {
 	switch {
 	case s.Active != nil:
 		return false
-	case s.Last != nil && s.Last.Status == Failed:
+	case s.Last != nil && (s.Last.Status == Failed || s.Last.Status == Cancelled):
 		return true
 	default:
 		return own.State == forge.MRClosed && (s.Last == nil || s.Last.MRURL != "")

@@ -159,7 +159,8 @@ func advance(r store.Issue, e rules.Eligibility, now time.Time) store.Issue {
 	if r.Eligible = e.Eligible && r.ToPark == ""; !r.Eligible {
 		r.Due, r.Asked = time.Time{}, false
 	}
-	if r.Text == "" || e.Text == "" {
+	// Its author can close and reopen an issue, so only unrouting forgets the text.
+	if r.Text == "" || e.Text == "" && e.Issue.Number != 0 {
 		r.Text = e.Text
 	}
 	r.SettledMR = max(r.SettledMR, e.SettledMR)

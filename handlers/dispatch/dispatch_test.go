@@ -34,6 +34,8 @@ func TestAdvance(t *testing.T) {
 		"unrouting leaves a rework":       {state{Active: rework}, unrouted, store.Issue{IssueState: state{Active: rework}}},
 		"closing cancels a rework":        {state{Active: rework}, closed, store.Issue{IssueState: state{Active: rework}, Job: store.Job{Cancel: "closed"}}},
 		"closing does not unpark":         {state{Parked: true, Attempts: 3}, closed, store.Issue{IssueState: state{Parked: true, Attempts: 3}}},
+		"closing keeps a stranger's text": {state{Text: "a"}, closed, store.Issue{IssueState: state{Text: "a"}}},
+		"unrouting forgets it":            {state{Text: "a"}, unrouted, store.Issue{}},
 		"removing the label starts anew":  {state{Parked: true, Attempts: 3}, eligible, store.Issue{IssueState: state{Afresh: now, Gate: rules.GateState{HeadSeen: now}}, Touched: true}},
 		"a stranger's first text is kept": {state{Text: "a"}, rules.Eligibility{Issue: open, Text: "b", Park: "edited"}, store.Issue{IssueState: state{Text: "a"}, ToPark: "edited"}},
 	} {

@@ -241,7 +241,8 @@ func applyFix(r *store.Issue, done rules.Task, counts bool, s config.SelfMainten
 	r.Due, r.Asked = time.Time{}, false
 	// From false, dispatch finds the issue due as soon as it is eligible again.
 	r.Eligible = counts && done.MRURL == ""
-	if counts {
+	// A non-writer could otherwise spend without end, by closing and reopening their issue.
+	if counts || r.Text != "" && !done.StartedAt.IsZero() {
 		r.Attempts++
 	}
 	switch done.Status {
