@@ -15,7 +15,18 @@ import (
 const anonymous = "api"
 
 // api puts the Operator on HTTP.
-type api struct{ ops.Operator }
+type api struct {
+	ops.Operator
+	redact func(string) string
+}
+
+// masked keeps an error's kind and takes the secrets out of its text, which may quote a forge or the store.
+func (a api) masked(err error) error {
+	if err == nil {
+		return nil
+	}
+	return ops.Refuse(err, a.redact(err.Error()))
+}
 
 func (a api) status(r *http.Request, q *query) (ops.Status, error) {
 	if err := q.err(); err != nil {

@@ -65,19 +65,20 @@ func TestClientIsTheOperator(t *testing.T) {
 	}
 }
 
-func TestErrorsKeepTheirKindAndText(t *testing.T) {
+func TestErrorsKeepTheirKindAndTextButNoSecret(t *testing.T) {
+	const shown = "the cause: " + config.Mask
 	r := start(t)
 	kinds := map[error]int{ops.ErrInvalid: 400, ops.ErrNotFound: 404, ops.ErrConflict: 409, errAway: 500}
 	for kind, status := range kinds {
 		// With progress the sweep's error comes in the stream, and without it as the status.
 		for _, a := range []answers{busy(), idle()} {
-			a.err = ops.Refuse(kind, "the cause")
+			a.err = ops.Refuse(kind, "the cause: "+token)
 			r.operator.change(func(current *answers) { *current = a })
-			r.do("GET /api/status", "").want(t, status, `"error":"the cause"`)
+			r.do("GET /api/status", "").want(t, status, `"error":"`+shown+`"`)
 			for _, trip := range trips(r, busy()) {
 				_, err := trip.run()
 				for other := range kinds {
-					if want := errors.Is(kind, other) && status != 500; err == nil || err.Error() != "the cause" || errors.Is(err, other) != want {
+					if want := errors.Is(kind, other) && status != 500; err == nil || err.Error() != shown || errors.Is(err, other) != want {
 						t.Errorf("%s turned %v into %#v", trip.call.Method, kind, err)
 					}
 				}

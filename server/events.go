@@ -27,6 +27,7 @@ var errCaughtUp = errors.New("caught up with the ring")
 // events serves the activity stream as server-sent events.
 type events struct {
 	feed    *feed
+	redact  func(string) string
 	replays chan struct{}
 	clients atomic.Int64
 
@@ -36,7 +37,7 @@ type events struct {
 
 func newEvents(o Options) *events {
 	e := &events{
-		feed: newFeed(o), replays: make(chan struct{}, maxReplays),
+		feed: newFeed(o), redact: o.Redact, replays: make(chan struct{}, maxReplays),
 		maxClients: maxEventClients, heartbeat: heartbeat, stall: stallTimeout,
 	}
 	promauto.With(o.Registry).NewGaugeFunc(prometheus.GaugeOpts{
@@ -64,7 +65,7 @@ func (e *events) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = errors.New("it is starting or stopping")
 	}
 	if err != nil {
-		fail(w, http.StatusServiceUnavailable, "the event stream is not available: "+err.Error())
+		fail(w, http.StatusServiceUnavailable, "the event stream is not available: "+e.redact(err.Error()))
 		return
 	}
 

@@ -18,19 +18,19 @@ import (
 const maxAPIBody = 1 << 20
 
 // answer makes a handler of a question that is asked in the URL.
-func answer[Out any](ask func(*http.Request, *query) (Out, error)) http.HandlerFunc {
+func answer[Out any](a api, ask func(*http.Request, *query) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		out, err := ask(r, parseQuery(r))
-		reply(w, http.StatusOK, out, err)
+		reply(w, http.StatusOK, out, a.masked(err))
 	}
 }
 
 // obey makes a handler of an order that is given in a JSON body.
-func obey[In, Out any](status int, do func(context.Context, In) (Out, error)) http.HandlerFunc {
+func obey[In, Out any](a api, status int, do func(context.Context, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if in, ok := decode[In](w, r); ok {
 			out, err := do(r.Context(), in)
-			reply(w, status, out, err)
+			reply(w, status, out, a.masked(err))
 		}
 	}
 }

@@ -44,23 +44,23 @@ func (s *Server) routes() *chi.Mux {
 	private.Get("/metrics", promhttp.HandlerFor(s.opts.Registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP)
 	private.Get("/api/openapi.json", describe)
 
-	a := api{s.opts.Operator}
+	a := api{s.opts.Operator, s.opts.Redact}
 	operator := private.With(untimed)
-	operator.Get("/janitor/history", answer(a.history))
-	operator.Get("/api/status", answer(a.status))
-	operator.Get("/api/tasks", answer(a.tasks))
-	operator.Post("/api/tasks", obey(http.StatusOK, a.reportTask))
-	operator.Get("/api/tasks/{id}", answer(a.task))
-	operator.Get("/api/tasks/{id}/logs", answer(a.logs))
-	operator.Get("/api/explain", answer(a.explain))
+	operator.Get("/janitor/history", answer(a, a.history))
+	operator.Get("/api/status", answer(a, a.status))
+	operator.Get("/api/tasks", answer(a, a.tasks))
+	operator.Post("/api/tasks", obey(a, http.StatusOK, a.reportTask))
+	operator.Get("/api/tasks/{id}", answer(a, a.task))
+	operator.Get("/api/tasks/{id}/logs", answer(a, a.logs))
+	operator.Get("/api/explain", answer(a, a.explain))
 	operator.Post("/api/sweep", a.sweep)
-	operator.Post("/api/preview", obey(http.StatusOK, a.preview))
-	operator.Post("/api/runs", obey(http.StatusAccepted, a.startRun))
-	operator.Get("/api/runs/{id}", answer(a.run))
-	operator.Post("/api/pause", obey(http.StatusOK, hold(a.Pause, "Paused.")))
-	operator.Post("/api/resume", obey(http.StatusOK, hold(a.Resume, "Resumed.")))
-	operator.Post("/api/cancel", obey(http.StatusOK, order(a.Cancel)))
-	operator.Post("/api/retry", obey(http.StatusOK, order(a.Retry)))
+	operator.Post("/api/preview", obey(a, http.StatusOK, a.preview))
+	operator.Post("/api/runs", obey(a, http.StatusAccepted, a.startRun))
+	operator.Get("/api/runs/{id}", answer(a, a.run))
+	operator.Post("/api/pause", obey(a, http.StatusOK, hold(a.Pause, "Paused.")))
+	operator.Post("/api/resume", obey(a, http.StatusOK, hold(a.Resume, "Resumed.")))
+	operator.Post("/api/cancel", obey(a, http.StatusOK, order(a.Cancel)))
+	operator.Post("/api/retry", obey(a, http.StatusOK, order(a.Retry)))
 
 	r.MethodNotAllowed(func(w http.ResponseWriter, req *http.Request) {
 		for _, method := range []string{http.MethodGet, http.MethodPost} {

@@ -47,8 +47,10 @@ type Activity interface {
 type Options struct {
 	Operator ops.Operator
 	// Token guards all but the open routes. An empty one lets nobody in.
-	Token    config.Secret
-	Config   func() *config.Config
+	Token  config.Secret
+	Config func() *config.Config
+	// Redact masks the secrets in an error before a caller sees it.
+	Redact   func(string) string
 	Intake   Intake
 	Activity Activity
 	// Registry is served at /metrics, and gains the server's own metrics.

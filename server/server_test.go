@@ -41,7 +41,10 @@ func newRig(t testing.TB, changes ...func(*Options)) *rig {
 	stream := &activity{changed: make(chan struct{})}
 	r := &rig{t: t, activity: stream, operator: &operator{activity: stream, answers: idle()}}
 	cfg := &config.Config{PublicURL: "http://minh.example.com/ops", Forges: []config.Forge{{Name: "main"}}}
-	o := Options{Operator: r.operator, Token: token, Config: func() *config.Config { return cfg }, Intake: intake{}, Activity: stream}
+	o := Options{
+		Operator: r.operator, Token: token, Config: func() *config.Config { return cfg }, Redact: config.NewRedactor(token).String,
+		Intake: intake{}, Activity: stream,
+	}
 	for _, change := range changes {
 		change(&o)
 	}

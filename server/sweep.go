@@ -22,6 +22,7 @@ func (a api) sweep(w http.ResponseWriter, r *http.Request) {
 		request.Progress = func(p ops.SweepProgress) { lines.send(wire.SweepLine{Progress: &p}) }
 	}
 	report, err := a.Sweep(r.Context(), request)
+	err = a.masked(err)
 	report.Findings = list(report.Findings)
 	report.Rules = each(report.Rules, func(t ops.RuleTally) ops.RuleTally {
 		if t.PassedOver == nil {

@@ -99,7 +99,10 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 	}
 	defer func() { err = errors.Join(err, svc.Close()) }()
 
-	options := server.Options{Operator: svc, Token: token, Config: live.Get, Intake: svc, Activity: svc, Registry: svc.Metrics(), Log: log}
+	options := server.Options{
+		Operator: svc, Token: token, Config: live.Get, Redact: live.Redact,
+		Intake: svc, Activity: svc, Registry: svc.Metrics(), Log: log,
+	}
 	var bot *slack.Bot
 	if slack.Enabled(cfg.Slack) {
 		if bot, err = slack.Open(ctx, slack.Options{Config: live, Operator: svc, Bus: svc.Store().Bus, Activity: svc.Store().Activity(), Log: log}); err != nil {
