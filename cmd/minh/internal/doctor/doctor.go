@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
 	"strings"
 
@@ -123,10 +124,7 @@ func (e exam) agents(ctx context.Context) {
 	git, err := exec.LookPath("git")
 	e.judge("git", err, git, "install git")
 	host := agent.NewHost(e.Config.Get, e.Config.Redact, slog.New(slog.DiscardHandler))
-	switch kind, err := host.Sandbox(ctx); {
-	case kind == config.SandboxNone:
-		e.say("sandbox", Warn, "none: agents can read minh's secrets", "install bubblewrap, and set sandbox.kind to auto")
-	case !e.judge("sandbox", err, string(kind), "install bubblewrap and allow user namespaces, or use a Linux kernel with Landlock"):
+	if kind, err := host.Sandbox(ctx); !e.sandbox(kind, err, os.Geteuid() == 0) {
 		e.say("agent", Skip, "not checked without a sandbox", "")
 		return
 	}
@@ -141,6 +139,19 @@ func (e exam) agents(ctx context.Context) {
 		r := e.cfg.SelfMaintenance.Reviewer.Runner
 		e.runner("the reviewer", r, host.Check(ctx, r))
 	}
+}
+
+// sandbox judges the sandbox that agents would get, and reports whether they can start.
+func (e exam) sandbox(kind config.SandboxKind, err error, root bool) bool {
+	switch {
+	case kind == config.SandboxNone:
+		e.say("sandbox", Warn, "none: agents can read minh's secrets", "install bubblewrap, and set sandbox.kind to auto")
+	case kind == config.SandboxLandlock && root && err == nil:
+		e.say("sandbox", Warn, "landlock, as root: agents can change the mode of any file that root owns", "run minh as a user of its own, or install bubblewrap")
+	default:
+		return e.judge("sandbox", err, string(kind), "install bubblewrap and allow user namespaces, or use a Linux kernel with Landlock")
+	}
+	return true
 }
 
 func (e exam) runner(name string, r config.Runner, err error) {
