@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"minh/forge"
 	"minh/handlers/ops"
@@ -15,16 +16,22 @@ import (
 func (i intent) bounce(ctx context.Context, pen project.Pen) (ops.Entry, error) {
 	var failure, unstored error
 	if !i.Removed {
-		if failure = i.takeOff(ctx, pen); failure == nil {
-			unstored = i.update(ctx, func(issue *store.Issue) { issue.Restart.Removed = true })
-		}
+		failure = i.takeOff(ctx, pen)
 	}
 	// After any error too: a write whose reply was lost may have been made.
-	wasOff, err := i.putBack(ctx, pen)
+	issue, exists, err := i.read(ctx)
+	lacking := exists && i.lacks(issue)
+	// Stored before anything is put back, or a lost reply to that would have it taken off again.
+	if !i.Removed && (failure == nil || lacking) {
+		unstored = i.update(ctx, func(issue *store.Issue) { issue.Restart.Removed = true })
+	}
+	if lacking {
+		err = i.putBack(ctx, pen, issue)
+	}
 	switch err = errors.Join(unstored, err); {
 	case err != nil:
 		return i.Entry, i.postpone(ctx, errors.Join(failure, err))
-	case failure != nil && !wasOff:
+	case failure != nil && !lacking:
 		return i.Entry, i.abandon(ctx, failure)
 	}
 	return i.conclude(ctx)
@@ -47,22 +54,22 @@ func (i intent) takeOff(ctx context.Context, pen project.Pen) error {
 	})
 }
 
-// putBack adds whatever the issue lacks, and reports whether it lacked anything.
-func (i intent) putBack(ctx context.Context, pen project.Pen) (wasOff bool, _ error) {
-	issue, exists, err := i.read(ctx)
-	if !exists {
-		return false, err
-	}
-	err = pen.Write(ctx, func(w forge.Writer) (err error) {
+func (i intent) lacks(issue forge.Issue) bool {
+	return i.Label != "" && !issue.Labels.Has(i.Label) ||
+		slices.ContainsFunc(i.Assignees, func(account string) bool { return !issue.Assignees.Has(account) })
+}
+
+// putBack adds whatever the issue lacks.
+func (i intent) putBack(ctx context.Context, pen project.Pen, issue forge.Issue) error {
+	return pen.Write(ctx, func(w forge.Writer) (err error) {
 		if i.Label != "" && !issue.Labels.Has(i.Label) {
-			wasOff, err = true, w.AddLabel(ctx, i.issue, i.Label)
+			err = w.AddLabel(ctx, i.issue, i.Label)
 		}
 		for _, account := range i.Assignees {
 			if !issue.Assignees.Has(account) {
-				wasOff, err = true, errors.Join(err, w.Assign(ctx, i.issue, account))
+				err = errors.Join(err, w.Assign(ctx, i.issue, account))
 			}
 		}
 		return err
 	})
-	return wasOff, err
 }

@@ -41,7 +41,7 @@ func expect[T comparable](v *verdict, what string, got, want []T) {
 	}
 }
 
-// convergence is longer than a sweep's interval, a dead process's hold on a window and the longest backoff together.
+// convergence is how long no story may end. It is longer than a sweep's interval, a dead process's hold on a window and the longest backoff together.
 const convergence = 4 * time.Minute
 
 // conclude ends the faults, lets minh finish, and returns all that is wrong.
@@ -92,9 +92,13 @@ func (x *trial) converge() (v verdict) {
 		if v = x.judge(left); len(v.tooMuch) > 0 || len(v.missing) == 0 {
 			break
 		}
+		before := len(left)
 		left = slices.DeleteFunc(left, func(s *story) bool {
 			return !slices.ContainsFunc(v.missing, func(complaint string) bool { return strings.HasPrefix(complaint, s.tag) })
 		})
+		if len(left) < before {
+			deadline = time.Now().Add(convergence)
+		}
 	}
 	return v
 }

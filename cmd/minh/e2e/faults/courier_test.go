@@ -15,7 +15,7 @@ import (
 	"minh/cmd/minh/internal/rig"
 )
 
-// courier takes each delivery from the forge, and drops, delays or repeats it. Delays reorder.
+// courier takes each delivery from the forge, and drops, delays, repeats or replays it. Delays reorder.
 type courier struct {
 	*trial
 	dice *dice
@@ -56,9 +56,16 @@ func (c *courier) intercept(w http.ResponseWriter, r *http.Request, _ http.Handl
 	}
 	c.pastMu.Lock()
 	c.past = append(c.past, d)
-	replay := c.past[c.dice.roll(len(c.past))]
 	c.pastMu.Unlock()
-	c.carry(replay, c.dice.upTo(time.Second))
+}
+
+// replay sends an old delivery again, long after it was true.
+func (c *courier) replay() {
+	c.pastMu.Lock()
+	defer c.pastMu.Unlock()
+	if c.stormy.Load() && len(c.past) > 0 {
+		c.carry(c.past[c.dice.roll(len(c.past))], 0)
+	}
 }
 
 // carry tries again for a while if minh is down, as a proxy in front of it might.

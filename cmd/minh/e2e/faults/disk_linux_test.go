@@ -5,12 +5,17 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"minh/config"
 	"minh/forge/gitlab/sim"
 )
 
-func TestFullDisk(t *testing.T) {
+func TestFullDisk(t *testing.T) { fullDisk(t, shortOutage) }
+
+func TestSoakWithAFullDisk(t *testing.T) { fullDisk(soaking(t), longOutage) }
+
+func fullDisk(t *testing.T, length time.Duration) {
 	t.Parallel()
 	x := newTrial(t, shared.World(t, shared.GitLab(t, sim.Premium)), 1, config.NATS{})
 	disk := x.dataDir(0)
@@ -24,7 +29,7 @@ func TestFullDisk(t *testing.T) {
 		}
 	})
 	ballast := filepath.Join(disk, "ballast")
-	x.outage(outageLength(), func() {
+	x.outage(length, func() {
 		if os.WriteFile(ballast, make([]byte, 32<<20), 0o600) == nil {
 			t.Fatal("the disk did not fill")
 		}

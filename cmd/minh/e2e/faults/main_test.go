@@ -34,6 +34,14 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// soaking skips a long test, unless it was asked for.
+func soaking(t *testing.T) *testing.T {
+	if !*soak {
+		t.Skip("needs -soak")
+	}
+	return t
+}
+
 // dice is one stream of seeded choices, so that each part's do not depend on how often another chose.
 type dice struct {
 	mu   sync.Mutex

@@ -43,7 +43,6 @@ func (x *trial) outage(length time.Duration, begin, end func()) {
 	x.tell("fixed", false)
 	x.tell("unheard", false)
 	x.release(caught)
-	// Past the courier's last try, so that those deliveries are lost.
 	for until := time.Now().Add(length); time.Now().Before(until); time.Sleep(500 * time.Millisecond) {
 		if x.ready(s) {
 			x.t.Fatal("ready with no store")
@@ -68,18 +67,18 @@ func (x *trial) outage(length time.Duration, begin, end func()) {
 	x.pass()
 }
 
-func outageLength() time.Duration {
-	if *soak {
-		return 2 * time.Minute
-	}
-	return 8 * time.Second
-}
+// The short outage outlasts the courier's last try, so that deliveries are lost.
+const shortOutage, longOutage = 8 * time.Second, 2 * time.Minute
 
-func TestNATSAway(t *testing.T) {
+func TestNATSAway(t *testing.T) { natsAway(t, shortOutage) }
+
+func TestSoakWithNATSAway(t *testing.T) { natsAway(soaking(t), longOutage) }
+
+func natsAway(t *testing.T, length time.Duration) {
 	t.Parallel()
 	server := bustest.NewCluster(t, 1)
 	x := newTrial(t, shared.World(t, shared.GitLab(t, sim.Premium)), 1, server.Config())
-	x.outage(outageLength(), func() { server.Stop(0) }, func() { server.Start(0) })
+	x.outage(length, func() { server.Stop(0) }, func() { server.Start(0) })
 }
 
 func TestTheStoreIsDeleted(t *testing.T) {

@@ -2,6 +2,8 @@ package faults
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,12 +29,9 @@ func TestNothingIsLostOrDoneTwice(t *testing.T) {
 }
 
 func TestSoak(t *testing.T) {
-	if !*soak {
-		t.Skip("needs -soak")
-	}
-	shared.EachFullForge(t, func(t *testing.T, w *rig.World) {
+	shared.EachFullForge(soaking(t), func(t *testing.T, w *rig.World) {
 		x := newTrial(t, w, 1, config.NATS{})
-		x.storm(1500*time.Millisecond, 5*time.Second, func() bool { return x.counts.of("kills") >= 100 && x.counts.of("deliveries") >= 5000 })
+		x.storm(time.Second, 5*time.Second, func() bool { return x.counts.of("kills") >= 100 && x.counts.of("deliveries") >= 5000 })
 		x.pass()
 	})
 }
@@ -47,7 +46,15 @@ func (x *trial) storm(storyGap, killGap time.Duration, enough func() bool) {
 	x.spawn(func() {
 		defer func() { told.Store(new(time.Now())) }()
 		for d := newDice(3); !enough() && x.ctx.Err() == nil; {
+			if x.counts.of("stories") > 1000 {
+				x.t.Error("minh takes too few deliveries for the storm to end")
+				return
+			}
 			x.tellAll(d, storyGap)
+			// On a slow machine the stories would pile up, and be worked through only after the storm.
+			for !enough() && x.backlog.Load() > 2*maxConcurrent && x.ctx.Err() == nil {
+				time.Sleep(100 * time.Millisecond)
+			}
 		}
 	})
 	d := newDice(4)
@@ -73,14 +80,30 @@ func (x *trial) storm(storyGap, killGap time.Duration, enough func() bool) {
 // pass ends a trial that should find nothing wrong.
 func (x *trial) pass() {
 	x.t.Helper()
-	for _, complaint := range x.conclude().all() {
-		x.t.Error(complaint)
+	if complaints := x.conclude().all(); len(complaints) > 0 {
+		x.t.Errorf("%d things are wrong:\n%s", len(complaints), strings.Join(complaints[:min(len(complaints), 30)], "\n"))
 	}
 	n := x.counts.of
 	x.t.Logf("seed %d: %d issues, %d agent runs, %d forge writes, %d answers by the second bot", *seed, n("stories"), len(x.lines("ledger")), n("writes"), n("answers"))
 	x.t.Logf("%d kills (%d before a write, %d after one); %d replies lost, %d hangs, %d refusals", n("kills"), n("killed before"), n("killed after"),
 		n(string(lostReply))+n(string(badGateway)), n(string(hang)), n(string(forbidden))+n(string(tooMany))+n(string(broken)))
 	x.t.Logf("%d deliveries acknowledged (the forge sent %d, of which %d were dropped), and %d canaries", n("deliveries"), n("sent"), n("dropped"), len(x.canaries))
+}
+
+func TestABounceWhoseRepliesAreAllLostIsMadeOnce(t *testing.T) {
+	shared.EachForge(t, func(t *testing.T, w *rig.World) {
+		x := newTrial(t, w, 1, config.NATS{})
+		w.Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Method != http.MethodGet {
+				next.ServeHTTP(httptest.NewRecorder(), r)
+				panic(http.ErrAbortHandler)
+			}
+			next.ServeHTTP(rw, r)
+		})
+		x.begin()
+		x.tell("unheard", false)
+		x.await()
+	})
 }
 
 func TestTheCheckerFailsWithoutTheWindow(t *testing.T) {

@@ -33,9 +33,10 @@ type trial struct {
 	// killing switches the kills on.
 	killing atomic.Bool
 	// upsets counts the events that may interrupt the tasks under way.
-	upsets atomic.Int64
-	limit  atomic.Int64 // max_daily_usd
-	counts tally
+	upsets  atomic.Int64
+	limit   atomic.Int64 // max_daily_usd
+	backlog atomic.Int64 // tasks that were queued at the last look
+	counts  tally
 	// landing is held, for reading, by each write that the forge is carrying out.
 	landing sync.RWMutex
 	dying   sync.Mutex
@@ -87,7 +88,9 @@ func newTrial(t testing.TB, w *rig.World, replicas int, nats config.NATS) *trial
 	w.Script("fixer", prologue+fixer)
 	w.Script("reviewer", prologue+reviewer)
 	w.Proxy.Intercept(newSaboteur(x).intercept)
-	w.InterceptDeliveries(newCourier(x).intercept)
+	courier := newCourier(x)
+	w.InterceptDeliveries(courier.intercept)
+	x.every(150*time.Millisecond, courier.replay)
 	return x
 }
 
@@ -239,6 +242,7 @@ func (x *trial) watchSpend() {
 	if err != nil {
 		return
 	}
+	x.backlog.Store(int64(status.Queued))
 	spend, limit := status.Spend, float64(x.limit.Load())
 	if spend.SpentUSD+spend.ReservedUSD > limit+1e-6 {
 		x.breach("spend: $%v is spent and $%v reserved, of $%v", spend.SpentUSD, spend.ReservedUSD, limit)
