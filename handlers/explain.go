@@ -12,7 +12,6 @@ import (
 	"minh/forge"
 	"minh/handlers/ops"
 	"minh/handlers/project"
-	"minh/handlers/review"
 	"minh/handlers/store"
 	"minh/rules"
 )
@@ -55,13 +54,10 @@ func relatives(ctx context.Context, look project.Look, t forge.Target) (title st
 		for _, n := range rules.IssuesOf(look.Input, mr) {
 			related = append(related, forge.IssueTarget(n))
 		}
-		var issue forge.Issue
-		if n, own := rules.OwnIssue(look.Input, mr); own {
-			if issue, err = look.Reader.Issue(ctx, n); errors.Is(err, forge.ErrNotFound) {
-				err = nil
-			}
+		if err == nil {
+			title, err = look.MRTitle(ctx, mr)
 		}
-		return review.Title(mr, issue), related[:min(len(related), most)], err
+		return title, related[:min(len(related), most)], err
 	}
 	issue, err := look.Reader.Issue(ctx, t.Number)
 	if err != nil {

@@ -88,7 +88,10 @@ func (r reporter) raise(ctx context.Context, f *finding, kind ops.AttentionKind)
 	a := ops.Attention{Kind: kind, Subject: f.Subject(f.target), Rule: f.rule.Name, Action: f.Action, Reason: f.Reason}
 	if f.target.Kind == forge.KindMR {
 		mr, _, err := r.look.Reader.OpenMR(ctx, f.target.Number)
-		if a.Title = mr.Title; err != nil {
+		if err == nil {
+			a.Title, err = r.look.MRTitle(ctx, mr)
+		}
+		if err != nil {
 			return store.Note{}, err
 		}
 	} else {

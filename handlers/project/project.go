@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -157,4 +158,19 @@ func Title(issue forge.Issue) string {
 		return "(confidential)"
 	}
 	return issue.Title
+}
+
+// MRTitle is an MR's title as it may be shown outside the forge. One of minh's own repeats its issue's.
+func (l Look) MRTitle(ctx context.Context, mr forge.MR) (string, error) {
+	n, own := rules.OwnIssue(l.Input, mr)
+	if !own {
+		return mr.Title, nil
+	}
+	switch issue, err := l.Reader.Issue(ctx, n); {
+	case err != nil && !errors.Is(err, forge.ErrNotFound):
+		return "", err
+	case issue.Confidential:
+		return Title(issue), nil
+	}
+	return mr.Title, nil
 }

@@ -43,7 +43,7 @@ func issueDetail(ctx context.Context, p *project.Project, n int) (d tools.IssueD
 	if err != nil {
 		return d, errors.New(p.Config.Redact(err.Error()))
 	}
-	d.Number, d.Title, d.Body, d.URL, d.Labels, d.State = n, issue.Title, p.Config.Redact(issue.Body), issue.URL, issue.Labels, "closed"
+	d.Number, d.Title, d.Body, d.URL, d.Labels, d.State = n, p.Config.Redact(issue.Title), p.Config.Redact(issue.Body), issue.URL, issue.Labels, "closed"
 	if issue.Open {
 		d.State = "open"
 	}
