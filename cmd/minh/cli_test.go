@@ -25,6 +25,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"minh/config/testenv"
+	"minh/forge"
 	"minh/forge/forgejo/giteatest"
 	"minh/forge/forgetest"
 	"minh/forge/gitlab/gitlabtest"
@@ -241,6 +242,15 @@ func TestUsage(t *testing.T) {
 	s.refuses(1, "no service is running", "run")
 	s.refuses(1, "no service is running", "pause")
 	s.refuses(1, "no service is running", "status")
+	s.refuses(2, "https://", "sweep", "forge.invalid/acme/api")
+	if err := filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "nats" {
+			t.Errorf("a command that was refused left a store in %s", path)
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
 	s.refuses(1, "nope", "logs", "nope")
 	s.prints("[]", "history", "--json")
 	s.prints("[]", "tasks", "--json")
@@ -504,6 +514,31 @@ func TestMCPBesideAService(t *testing.T) {
 	answers("check_pod_health", `{}`, `"ready":true`)
 	answers("search_docs", `{"query": "zebras"}`, "stripes")
 	answers("get_issue_detail", `{"iid": 1}`, "login page")
+}
+
+func TestATitleGivesNothingAway(t *testing.T) {
+	t.Parallel()
+	h := startGitLab(t)
+	p := h.NewProject(t)
+	s := newShell(t).configured(h, p, forgetest.Bot)
+	bot, writer := p.As(forgetest.Bot), p.As(forgetest.Writer)
+	if _, err := h.Sim().Project(p.Path()).As(forgetest.Writer).OpenIssue(sim.Issue{Title: "Hush", Confidential: true}); err != nil {
+		t.Fatal(err)
+	}
+	writer.OpenIssue(forgetest.Issue{Title: "Revoke " + h.Token(forgetest.Bot).Reveal()})
+	head := bot.Push("minh-fix-1-x", map[string]string{"new.txt": "new"})
+	mr, err := bot.Repo().CreateMR(t.Context(), forge.NewMR{Title: "Fix #1: Hush", Branch: "minh-fix-1-x", Base: "main"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	writer.SetCheck(head, "test", forgetest.Success)
+	writer.Approve(mr.Number)
+	s.serve()
+	s.awaitLog("rule=ready_to_merge")
+	if out := s.prints("ready_to_merge", "status", "--json") + s.prints("(confidential)", "explain", mr.URL); strings.Contains(out, "Hush") {
+		t.Errorf("the title of a confidential issue is shown:\n%s", out)
+	}
+	s.mcp()("get_issue_detail", `{"iid": 2}`, "Revoke [redacted]")
 }
 
 func TestMCPInsideATask(t *testing.T) {

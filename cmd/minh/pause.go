@@ -29,12 +29,8 @@ func (c resumeCmd) Run(ctx context.Context, a *app) error {
 }
 
 func (o output) order(ctx context.Context, a *app, r remote, give func(ops.Operator, context.Context, string) error, done string) error {
-	message, err := ask(ctx, a, r, func(op ops.Operator) (string, error) {
-		serving, err := a.reached(op)
-		if err != nil {
-			return "", err
-		}
-		if !serving && a.live.Get().NATS.URL == "" {
+	message, err := askOr(ctx, a, r, errNoService, func(op ops.Operator) (string, error) {
+		if !isRunning(op) && a.live.Get().NATS.URL == "" {
 			// Somebody who meant to stop a service must learn that this reached none.
 			done += " No service is running on " + a.live.Get().DataDir + "; this holds for the next one."
 		}

@@ -81,7 +81,13 @@ func (r remote) service(a *app) (*client.Client, error) {
 }
 
 // ask puts a question to the running service or, with none, to the store itself.
-func ask[T any](ctx context.Context, a *app, r remote, question func(ops.Operator) (T, error)) (answer T, err error) {
+func ask[T any](ctx context.Context, a *app, r remote, question func(ops.Operator) (T, error)) (T, error) {
+	return askOr(ctx, a, r, nil, question)
+}
+
+// askOr is ask, but returns noProject, unless that is nil, on finding neither a service nor a project:
+// the user is then in the wrong directory, and a new, empty store would only mislead.
+func askOr[T any](ctx context.Context, a *app, r remote, noProject error, question func(ops.Operator) (T, error)) (answer T, err error) {
 	err = whileLocked(ctx, func() error {
 		c, err := r.running(a)
 		if err != nil {
@@ -91,8 +97,10 @@ func ask[T any](ctx context.Context, a *app, r remote, question func(ops.Operato
 			answer, err = question(c)
 			return err
 		}
-		if _, err := a.load(); err != nil {
+		if cfg, err := a.load(); err != nil {
 			return err
+		} else if noProject != nil && cfg.RequireProjects() != nil {
+			return noProject
 		}
 		s, err := openService(ctx, a.live, a.quietLog())
 		if err != nil {
@@ -104,14 +112,10 @@ func ask[T any](ctx context.Context, a *app, r remote, question func(ops.Operato
 	return answer, err
 }
 
-// reached reports whether ask found a running service. Finding neither one nor a project is an
-// error: the user is in the wrong directory, and an empty store would only mislead.
-func (a *app) reached(op ops.Operator) (bool, error) {
+// isRunning reports whether ask found a running service.
+func isRunning(op ops.Operator) bool {
 	_, own := op.(*handlers.Service)
-	if own && a.live.Get().RequireProjects() != nil {
-		return false, errNoService
-	}
-	return !own, nil
+	return !own
 }
 
 func openService(ctx context.Context, live *config.Live, log *slog.Logger) (*handlers.Service, error) {

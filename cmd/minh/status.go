@@ -25,13 +25,9 @@ type statusReport struct {
 }
 
 func (r remote) status(ctx context.Context, a *app) (statusReport, error) {
-	return ask(ctx, a, r, func(op ops.Operator) (statusReport, error) {
-		serving, err := a.reached(op)
-		if err != nil {
-			return statusReport{}, err
-		}
+	return askOr(ctx, a, r, errNoService, func(op ops.Operator) (statusReport, error) {
 		status, err := op.Status(ctx)
-		return statusReport{status, serving}, err
+		return statusReport{status, isRunning(op)}, err
 	})
 }
 

@@ -58,12 +58,8 @@ func (c sweepCmd) sweep(ctx context.Context, a *app) (ops.SweepReport, error) {
 	case addresses != nil:
 		return sweepAddresses(ctx, a, addresses, request)
 	}
-	return ask(ctx, a, c.remote, func(op ops.Operator) (ops.SweepReport, error) {
-		if _, err := a.reached(op); err != nil {
-			return ops.SweepReport{}, usageError("no project is configured: give a project's URL, with an access token in MINH_TOKEN, or see minh init --help")
-		}
-		return op.Sweep(ctx, request)
-	})
+	noProject := usageError("no project is configured: give a project's whole URL, from https:// on, with an access token in MINH_TOKEN, or see minh init --help")
+	return askOr(ctx, a, c.remote, noProject, func(op ops.Operator) (ops.SweepReport, error) { return op.Sweep(ctx, request) })
 }
 
 func printSweep(out *term.Printer, r ops.SweepReport) {
