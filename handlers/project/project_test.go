@@ -67,7 +67,7 @@ func parse(r *project.Registry, text string) string {
 func TestParse(t *testing.T) {
 	one, two := registry(t, oneProject), registry(t, twoForges)
 	for text, want := range map[string]string{
-		"42": "lab:acme/api issue-42", "#42": "lab:acme/api issue-42", " !7\n": "lab:acme/api mr-7", "ACME/api#042": "lab:acme/api issue-42",
+		"42": "lab:acme/api issue-42", "#42": "lab:acme/api issue-42", " !7\n": "lab:acme/api mr-7", "ACME/api#042": "lab:acme/api issue-42", //nolint:gocritic // the spaces are the point
 	} {
 		if got := parse(one, text); got != want {
 			t.Errorf("with one project %q is %q, want %q", text, got, want)
