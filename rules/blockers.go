@@ -70,6 +70,9 @@ func (l *look) lookup(ref prose.Ref) forge.Link {
 		ref.Path = l.Project.Path
 	}
 	link := read(l, "a blocker", func(ctx context.Context) (forge.Link, error) { return l.Forge.Lookup(ctx, ref.Path, ref.Number) })
+	if link.Open && l.Dialect.MRSigil == "#" { // issues and MRs share their numbers, so it may be either
+		link = read(l, "a blocker", func(ctx context.Context) (forge.Link, error) { return l.Forge.LookupMR(ctx, ref.Path, ref.Number) })
+	}
 	link.Path, link.Number = ref.Path, ref.Number // one that is hidden comes back without them
 	return link
 }

@@ -63,7 +63,9 @@ func (t *ticket) eligibility() Eligibility {
 	if e.Reason = t.obstacle(); e.Reason != "" {
 		return e
 	}
-	if state.Attempts >= t.settings().MaxAttempts && state.fellShort(own) {
+	// A non-writer can make their issue eligible again at will, so for them even a success is an attempt.
+	again := e.Text != "" && !state.Eligible && state.Active == nil
+	if state.Attempts >= t.settings().MaxAttempts && (again || state.fellShort(own)) {
 		return e.parking("%s did not fix it (self_maintenance.max_attempts)", count(state.Attempts, "attempt"))
 	}
 	e.Eligible, e.Reason = true, fmt.Sprintf("%q routes it to the agent %s, and nothing stands in its way", e.Route, e.Agent.Name)

@@ -87,6 +87,8 @@ func TestDispatch(t *testing.T) {
 		{"failed too often, but blocked", spent(Failed, func(w *world) { w.block(time.Time{}) }), waits, "#2"},
 		{"failed too often, unparked", spent(Failed, func(w *world) { w.state.Parked = true }), eligible, ""},
 		{"interrupted", spent(Interrupted, same), eligible, ""},
+		{"a stranger's, answered too often and reopened", spent(Success, func(w *world) { w.issue.Author = "sam" }), park, "3 attempts"},
+		{"a stranger's, answered at last", spent(Success, func(w *world) { w.issue.Author, w.state.Eligible = "sam", true }), eligible, ""},
 		{"rejected too often", spent(Success, closed(func(w *world) { note(w, "minh"); w.state.Last.MRURL = "url" })), park, "max_attempts"},
 		{"succeeded at last with no MR", spent(Success, closed(func(w *world) { note(w, "minh") })), eligible, ""},
 	} {
@@ -181,6 +183,24 @@ func TestWhoseMR(t *testing.T) {
 		own, ok := OwnIssue(w.input(), c.mr)
 		if names := IssuesOf(w.input(), c.mr); own != c.own || ok != (c.own != 0) || !slices.Equal(names, c.names) {
 			t.Errorf("%+v: got %d and %v, want %d and %v", c.mr, own, names, c.own, c.names)
+		}
+	}
+}
+
+func TestABlockerCanBeAPullRequest(t *testing.T) {
+	for _, c := range []struct {
+		sigil    string
+		state    forge.MRState
+		eligible bool
+	}{{"#", forge.MROpen, false}, {"#", forge.MRMerged, true}, {"#", forge.MRClosed, true}, {"!", forge.MRMerged, false}} {
+		w := newWorld()
+		w.route()
+		w.addMR(c.state, "olive", "groundwork", "")
+		w.issue.Body = "Blocked by #7"
+		in := w.input()
+		in.Dialect.MRSigil = c.sigil
+		if e, err := Dispatch(t.Context(), in, 4); err != nil || e.Eligible != c.eligible {
+			t.Errorf("%s7 is %s: %q, %v", c.sigil, c.state, e.Reason, err)
 		}
 	}
 }

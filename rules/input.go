@@ -45,6 +45,8 @@ type Forge interface {
 	// Lookup reads an issue in any state, in any project of this forge. One that is gone or
 	// hidden comes back as open.
 	Lookup(ctx context.Context, path string, n int) (forge.Link, error)
+	// LookupMR is Lookup for an MR.
+	LookupMR(ctx context.Context, path string, n int) (forge.Link, error)
 	Blockers(ctx context.Context, issue int) ([]forge.Link, error)
 	Comments(ctx context.Context, on forge.Target) ([]forge.Comment, error)
 	Reopenings(ctx context.Context, issue int) ([]forge.Change, error)

@@ -219,6 +219,14 @@ func (w *world) Lookup(_ context.Context, path string, n int) (forge.Link, error
 	return link, w.pay("lookup "+path, n)
 }
 
+func (w *world) LookupMR(_ context.Context, path string, n int) (forge.Link, error) {
+	link := forge.Link{Open: true}
+	if i := n - 7; i >= 0 && i < len(w.mrs) && path == "acme/api" {
+		link = forge.Link{Path: path, Number: n, Open: w.mrs[i].State == forge.MROpen, Closed: w.mrs[i].Ended}
+	}
+	return link, w.pay("lookup MR "+path, n)
+}
+
 func (w *world) Blockers(_ context.Context, issue int) ([]forge.Link, error) {
 	return w.links[issue], w.pay("blockers", issue)
 }

@@ -65,9 +65,14 @@ func (r *Reader) OpenIssues(ctx context.Context) ([]forge.Issue, error) {
 	if err := r.view.syncIssues(ctx, r.need); err != nil {
 		return nil, err
 	}
-	r.view.mu.Lock()
-	defer r.view.mu.Unlock()
-	return r.view.issues.open, nil
+	return r.view.LastOpenIssues(), nil
+}
+
+// LastOpenIssues lists the issues that were open when last read. It asks the forge nothing.
+func (v *View) LastOpenIssues() []forge.Issue {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.issues.open
 }
 
 // OpenIssue reports false for an issue that is closed or gone.

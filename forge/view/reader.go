@@ -26,9 +26,10 @@ type Reader struct {
 	own      map[forge.Target]*details // set if the shared details are bypassed
 }
 
-type farIssue struct {
+// farTarget is a blocker in another project.
+type farTarget struct {
 	path   string
-	number int
+	target forge.Target
 }
 
 func (r *Reader) repo() forge.Reader { return r.view.repo(r.view.path) }
@@ -76,20 +77,42 @@ func (r *Reader) Lookup(ctx context.Context, path string, n int) (forge.Link, er
 		return forge.Link{Path: path, Number: n, Open: issue.Open, Closed: issue.Closed}, err
 	}
 	if !strings.EqualFold(path, v.path) {
-		v.mu.Lock()
-		c := v.far[farIssue{path, n}]
-		if c == nil {
-			c = new(cell[forge.Link])
-			v.far[farIssue{path, n}] = c
-		}
-		v.mu.Unlock()
-		return c.get(ctx, v, r.need, load)
+		return v.farLink(path, forge.IssueTarget(n)).get(ctx, v, r.need, load)
 	}
 	link, known, err := r.indexed(ctx, forge.Link{Path: path, Number: n})
 	if known || err != nil {
 		return link, err
 	}
 	return r.detailsOf(forge.IssueTarget(n)).link.get(ctx, v, stamp{}, load)
+}
+
+// LookupMR is Lookup for an MR.
+func (r *Reader) LookupMR(ctx context.Context, path string, n int) (forge.Link, error) {
+	v := r.view
+	link := func(mr forge.MR) forge.Link {
+		return forge.Link{Path: path, Number: n, Open: !exists(mr) || mr.State == forge.MROpen, Closed: mr.Ended}
+	}
+	if strings.EqualFold(path, v.path) {
+		mr, _, err := r.MR(ctx, n)
+		return link(mr), err
+	}
+	return v.farLink(path, forge.MRTarget(n)).get(ctx, v, r.need, func(ctx context.Context) (forge.Link, error) {
+		mr, err := v.repo(path).MR(ctx, n)
+		if gone(err) || errors.Is(err, forge.ErrDenied) {
+			return link(forge.MR{}), nil
+		}
+		return link(mr), err
+	})
+}
+
+func (v *View) farLink(path string, t forge.Target) *cell[forge.Link] {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	key := farTarget{path, t}
+	if v.far[key] == nil {
+		v.far[key] = new(cell[forge.Link])
+	}
+	return v.far[key]
 }
 
 // indexed brings a link to an issue of this project up to date, if the index knows that issue.

@@ -33,7 +33,7 @@ type View struct {
 	issues     issueIndex
 	mrs        mrIndex
 	details    map[forge.Target]*details
-	far        map[farIssue]*cell[forge.Link]
+	far        map[farTarget]*cell[forge.Link]
 	commentsAt time.Time // the since for edited comments
 	misses     int       // comment lists read one by one in this sweep
 	unforeseen Changes
@@ -68,7 +68,7 @@ func New(path string, repo func(path string) forge.Reader, seen func() uint64) *
 	return &View{
 		path: path, repo: repo, seen: seen,
 		details: map[forge.Target]*details{},
-		far:     map[farIssue]*cell[forge.Link]{},
+		far:     map[farTarget]*cell[forge.Link]{},
 	}
 }
 

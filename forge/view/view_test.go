@@ -253,6 +253,19 @@ func TestMRsBeyondTheRecentOnes(t *testing.T) {
 	wantNumbers(t, "the merged MRs", must(r.MergedMRs(ctx, start)), mrNumber, 1, 1000)
 }
 
+func TestALookupFollowsAnMR(t *testing.T) {
+	for _, project := range []string{path, "acme/web"} {
+		f, v := newFake()
+		isOpen := func(seq uint64, n int) bool { return must(v.At(seq, nil).LookupMR(t.Context(), project, n)).Open }
+		if seq := f.setMR(7, forge.MROpen, ""); !isOpen(seq, 7) || !isOpen(seq, 8) {
+			t.Errorf("%s: an MR that is open or missing does not block", project)
+		}
+		if isOpen(f.setMR(7, forge.MRMerged, ""), 7) {
+			t.Errorf("%s: a merged MR still blocks", project)
+		}
+	}
+}
+
 func TestASweepReadsCommentsInBulk(t *testing.T) {
 	f, v := newFake()
 	for n := range 50 {
