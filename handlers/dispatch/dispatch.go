@@ -116,7 +116,7 @@ func change(ctx context.Context, p *project.Project, n int, record store.Issue, 
 			return record, e, err
 		}
 	}
-	unparked := record.Active == nil && record.Parked && e.Issue.Number != 0 && !e.Parked
+	afresh := unparked(record, e)
 	record, err := p.Store.UpdateIssue(ctx, p.Ref(n), func(now *store.Issue) error {
 		if !reflect.DeepEqual(*now, record) {
 			return errStale
@@ -124,11 +124,17 @@ func change(ctx context.Context, p *project.Project, n int, record store.Issue, 
 		*now = advance(*now, e, time.Now())
 		return nil
 	})
-	if err == nil && unparked {
+	if err == nil && afresh {
 		// The rules have yet to see the fresh start, and so has the gate.
 		e.Eligible, err = false, p.Hint(ctx, forge.IssueTarget(n))
 	}
 	return record, e, err
+}
+
+// unparked reports whether a person has removed the label. A reason to park that has come since, such
+// as a cancel, is the later word.
+func unparked(r store.Issue, e rules.Eligibility) bool {
+	return r.Active == nil && r.Parked && r.ToPark == "" && e.Issue.Number != 0 && !e.Parked
 }
 
 // advance returns the record as it should be, given what the forge says.
@@ -142,7 +148,7 @@ func advance(r store.Issue, e rules.Eligibility, now time.Time) store.Issue {
 			r.Job.Cancel = cmp.Or(r.Job.Cancel, e.Park)
 		}
 		return r
-	case r.Parked && e.Issue.Number != 0 && !e.Parked:
+	case unparked(r, e):
 		r.StartAfresh(now.UTC())
 		return r
 	case e.Issue.Number == 0:
@@ -192,21 +198,24 @@ func parked(p *project.Project, issue forge.Issue, why string) ops.Attention {
 	return ops.Attention{Kind: ops.AttentionParked, Subject: p.Subject(forge.IssueTarget(issue.Number)), Title: project.Title(issue), Reason: why}
 }
 
-// forgetIfOld removes the record of a closed issue once nothing could ask about it.
+// obsolete reports whether nothing could ask about a record if its issue is closed. A non-writer can
+// reopen theirs at any time, so the text with which it was routed has to stay.
+func obsolete(r store.Issue, since time.Time) bool {
+	const keep = 30 * 24 * time.Hour
+	return r.Active == nil && r.Bounce == nil && r.Watch.MR == 0 && !r.Eligible && r.Text == "" &&
+		since.Sub(r.LastStart) > keep && (r.Last == nil || since.Sub(r.Last.QueuedAt) > keep)
+}
+
+// forgetIfOld removes the obsolete record of a closed issue.
 func forgetIfOld(ctx context.Context, p *project.Project, look project.Look, n int, record store.Issue) error {
-	old := func(r store.Issue) bool {
-		const keep = 30 * 24 * time.Hour
-		return r.Active == nil && r.Bounce == nil && r.Watch.MR == 0 && !r.Eligible &&
-			look.Since.Sub(r.LastStart) > keep && (r.Last == nil || look.Since.Sub(r.Last.QueuedAt) > keep)
-	}
-	if !look.Records.FromCopy || !old(record) {
+	if !look.Records.FromCopy || !obsolete(record, look.Since) {
 		return nil
 	}
 	if _, open, err := look.Reader.OpenIssue(ctx, n); open || err != nil {
 		return err
 	}
 	_, err := p.Store.UpdateIssue(ctx, p.Ref(n), func(now *store.Issue) error {
-		if old(*now) {
+		if obsolete(*now, look.Since) {
 			return bus.Remove
 		}
 		return bus.Unchanged

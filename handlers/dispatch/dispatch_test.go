@@ -44,3 +44,18 @@ func TestAdvance(t *testing.T) {
 		}
 	}
 }
+
+func TestACancelOutlastsAnUnparkingThatWasSeenLate(t *testing.T) {
+	r := store.Issue{IssueState: rules.IssueState{Parked: true}, ToPark: "cancelled by olive"}
+	if got := advance(r, rules.Eligibility{Issue: forge.Issue{Number: 1}, Routed: true, Eligible: true}, time.Now()); !cmp.Equal(r, got) {
+		t.Errorf("(-want +got):\n%s", cmp.Diff(r, got))
+	}
+}
+
+func TestAStrangersTextIsNeverObsolete(t *testing.T) {
+	for text, want := range map[string]bool{"": true, "a": false} {
+		if got := obsolete(store.Issue{IssueState: rules.IssueState{Text: text}}, time.Now()); got != want {
+			t.Errorf("with the text %q: got %v", text, got)
+		}
+	}
+}
