@@ -71,7 +71,7 @@ func (m *watched) tellEnd(ctx context.Context, pen *project.Pen) error {
 	if err != nil && !errors.Is(err, forge.ErrNotFound) {
 		return err
 	}
-	status := fmt.Sprintf("↩️ The gate rejected %s, and minh will try again with its reason while attempts are left.\n\n%s", url, project.Quote(w.Reason))
+	status := rejectedStatus(url, w.Reason, m.Settings().AutoDispatch)
 	if w.Closing == rules.Merge {
 		status = "🚀 minh merged " + url + "."
 		if err := m.noteMerged(ctx); err != nil {
@@ -90,6 +90,15 @@ func (m *watched) tellEnd(ctx context.Context, pen *project.Pen) error {
 		onIssue = pen.SetStatus(ctx, m.issue, status)
 	}
 	return cmp.Or(onMR, onIssue)
+}
+
+// rejectedStatus tells the issue what comes after a rejection.
+func rejectedStatus(url, reason string, autoDispatch bool) string {
+	next := "minh will try again with its reason while attempts are left"
+	if !autoDispatch {
+		next = "another attempt waits for `minh retry` or a requested run"
+	}
+	return fmt.Sprintf("↩️ The gate rejected %s, and %s.\n\n%s", url, next, project.Quote(reason))
 }
 
 func (m *watched) noteMerged(ctx context.Context) error {

@@ -95,3 +95,11 @@ func TestAReviewersWordsDoNothingInAComment(t *testing.T) {
 		}
 	}
 }
+
+func TestARejectionPromisesOnlyWhatWillHappen(t *testing.T) {
+	for autoDispatch, want := range map[bool]string{true: "minh will try again", false: "waits for `minh retry`"} {
+		if got := rejectedStatus("!7", "no test", autoDispatch); !strings.Contains(got, want) {
+			t.Errorf("with auto_dispatch %v: %s", autoDispatch, got)
+		}
+	}
+}
