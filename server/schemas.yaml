@@ -51,6 +51,7 @@ Entry:
     details: {type: string}
     dry_run: {type: boolean}
     ts: {type: string, format: date-time}
+    confidential: {type: boolean, description: Set on a flag about a confidential issue.}
     suppressed: {type: boolean}
     rail: {type: string}
 Task:

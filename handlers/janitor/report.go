@@ -69,7 +69,9 @@ func (r reporter) flag(ctx context.Context, f *finding) (entry ops.Entry, err er
 		return entry, &held{rail: railFlag}
 	}
 	err = r.windows.use(ctx, window, length, func() error {
-		if entry, err = r.record(ctx, "", f.entry()); err != nil {
+		entry = f.entry()
+		entry.Confidential = note.Title == ops.HiddenTitle
+		if entry, err = r.record(ctx, "", entry); err != nil {
 			return err
 		}
 		_, err = f.notes().Update(ctx, f.target.Number, func(n *store.Note) error {

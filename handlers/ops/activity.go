@@ -25,6 +25,9 @@ type Event struct {
 	JSON []byte
 }
 
+// HiddenTitle stands in for the title of a confidential issue, or of its MR.
+const HiddenTitle = "(confidential)"
+
 // Subject is the issue or MR that something is about.
 type Subject struct {
 	Forge  string `json:"forge"`
@@ -46,6 +49,8 @@ type Entry struct {
 	Details string    `json:"details"`
 	DryRun  bool      `json:"dry_run"`
 	TS      time.Time `json:"ts"`
+	// Confidential marks a flag that must not be passed on to Slack.
+	Confidential bool `json:"confidential,omitempty"`
 	// Suppressed means that a rail held the action back, and Rail names it.
 	Suppressed bool   `json:"suppressed,omitempty"`
 	Rail       string `json:"rail,omitempty"`

@@ -155,7 +155,7 @@ func (p pinned) Issue(ctx context.Context, n int) (rules.IssueState, error) {
 // Title is an issue's title as it may be shown outside the forge.
 func Title(issue forge.Issue) string {
 	if issue.Confidential {
-		return "(confidential)"
+		return ops.HiddenTitle
 	}
 	return issue.Title
 }

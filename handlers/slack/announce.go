@@ -69,7 +69,7 @@ func (w words) news(r bus.Record) (n news, err error) {
 	case ops.TypeJanitor:
 		var e ops.Entry
 		err = json.Unmarshal(r.Data, &e)
-		if e.Action == rules.Flag && !e.DryRun && !e.Suppressed {
+		if e.Action == rules.Flag && !e.DryRun && !e.Suppressed && !e.Confidential {
 			n.Text, n.Flag = w.flag(e), true
 		}
 	}

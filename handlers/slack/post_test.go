@@ -114,7 +114,7 @@ func TestWhatTheChannelIsTold(t *testing.T) {
 	w.must(w.store.TellNotice(ctx, "", ops.NoticeParked, new(subject(42)), "no change"))
 	_, err := w.store.Activity().Append(ctx, string(ops.TypeTask), "", []byte("{"))
 	w.must(err)
-	for _, e := range []ops.Entry{{Action: rules.Flag, DryRun: true}, {Action: rules.Close}, {Action: rules.Flag}} {
+	for _, e := range []ops.Entry{{Action: rules.Flag, DryRun: true}, {Action: rules.Flag, Confidential: true}, {Action: rules.Close}, {Action: rules.Flag}} {
 		e.Subject, e.Rule, e.Details = subject(7), "ready_to_merge", "approved"
 		_, err := w.store.TellJanitor(ctx, "", e)
 		w.must(err)
@@ -261,5 +261,16 @@ func TestTokenFollowsNoRedirect(t *testing.T) {
 	c.APIURL = redirect.URL
 	if err := Check(t.Context(), c); err == nil || s.Calls("auth.test") > 0 {
 		t.Errorf("got %v after %d calls", err, s.Calls("auth.test"))
+	}
+}
+
+func TestRepliesLeaveOutConfidentialIssues(t *testing.T) {
+	w, on := words{func(s string) string { return s }}, ops.Subject{Repo: "acme/api", Target: "#42"}
+	status := w.status(ops.Status{Attention: []ops.Attention{{Subject: on, Title: ops.HiddenTitle, Reason: "idle"}}})
+	why := w.explanation(ops.Explanation{Subject: on, Title: ops.HiddenTitle, Opinions: []ops.Opinion{{Reason: "idle"}}})
+	for _, reply := range []string{status, why} {
+		if strings.Contains(reply, "#42") || strings.Contains(reply, "idle") {
+			t.Errorf("it says %q", reply)
+		}
 	}
 }

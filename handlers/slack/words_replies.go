@@ -84,13 +84,17 @@ func (w words) status(s ops.Status) string {
 		return out.String() + "\nNothing needs a person."
 	}
 	fmt.Fprintf(&out, "\nNeeds a person — %d:", total)
-	return out.String() + list(len(s.Attention), total, maxText-100-out.Len(), " on the dashboard", func(i int) string {
-		a := s.Attention[i]
+	shown := slices.DeleteFunc(slices.Clone(s.Attention), func(a ops.Attention) bool { return a.Title == ops.HiddenTitle })
+	return out.String() + list(len(shown), total, maxText-100-out.Len(), " on the dashboard", func(i int) string {
+		a := shown[i]
 		return w.name(a.Subject) + " " + w.short(a.Title) + " — " + w.short(a.Reason) + " " + w.long(a.URL)
 	})
 }
 
 func (w words) explanation(e ops.Explanation) string {
+	if e.Title == ops.HiddenTitle {
+		return "That is confidential, so ask `minh explain` or the dashboard."
+	}
 	head := "🔎 " + w.name(e.Subject) + " " + w.short(e.Title) + w.field("", e.URL)
 	return head + list(len(e.Opinions), len(e.Opinions), maxText-100-len(head), ": see `minh explain`", func(i int) string {
 		o := e.Opinions[i]

@@ -34,16 +34,17 @@ type row struct {
 }
 
 type rowKind struct {
-	rule   string
-	action rules.Action
-	dryRun bool
+	rule         string
+	action       rules.Action
+	dryRun       bool
+	confidential bool
 }
 
 func (r row) entry() ops.Entry {
 	k := r.kind.Value()
 	return ops.Entry{
 		ID: r.id, Type: ops.TypeJanitor, Rule: k.rule, Action: k.action, Subject: r.subject.Value(),
-		Details: r.details, DryRun: k.dryRun, TS: time.Unix(0, r.ts).UTC(),
+		Details: r.details, DryRun: k.dryRun, Confidential: k.confidential, TS: time.Unix(0, r.ts).UTC(),
 	}
 }
 
@@ -73,7 +74,7 @@ func (h *history) add(r bus.Record) error {
 		h.rows = nil // the store was replaced
 	}
 	h.rows = append(since(h.rows, time.Now().Add(-Retention)), row{
-		r.Seq, e.TS.UnixNano(), unique.Make(rowKind{e.Rule, e.Action, e.DryRun}), unique.Make(e.Subject), e.Details,
+		r.Seq, e.TS.UnixNano(), unique.Make(rowKind{e.Rule, e.Action, e.DryRun, e.Confidential}), unique.Make(e.Subject), e.Details,
 	})
 	h.last, h.err = r.Seq, nil
 	return nil
