@@ -200,7 +200,7 @@ func BenchmarkManySSEClients(b *testing.B) {
 	for i := range clients {
 		req := rig.Must(http.NewRequestWithContext(ctx, http.MethodGet, s.URL+"/events", nil))(b)
 		req.Header.Set("Authorization", "Bearer "+rig.APIToken)
-		resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // by its reader
+		resp, err := http.DefaultClient.Do(req)
 		must(b, err)
 		reading.Go(func() {
 			defer resp.Body.Close()

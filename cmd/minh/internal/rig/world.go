@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -87,9 +88,9 @@ func (w *World) InterceptDeliveries(f Interceptor) { w.intercept.Store(&f) }
 
 // Configure writes minh.yaml: the forge, named main, and then these settings. A running service reloads it.
 func (w *World) Configure(settings string, otherProjects ...string) {
-	projects := fmt.Sprintf("%q: %s", w.Path(), w.ProjectYAML)
+	projects := []string{fmt.Sprintf("%q: %s", w.Path(), w.ProjectYAML)}
 	for _, path := range otherProjects {
-		projects += fmt.Sprintf(", %q: {}", path)
+		projects = append(projects, fmt.Sprintf("%q: {}", path))
 	}
 	text := fmt.Sprintf(`listen: 127.0.0.1:0
 data_dir: data
@@ -98,7 +99,7 @@ sandbox: {write_paths: [%q]}
 forges:
   - {name: main, kind: %s, url: %q, token: %q, webhook_secret: %s, projects: {%s}}
 %s
-`, APIToken, w.Shared, w.Host.Kind(), w.Proxy.URL(), w.Host.Token(forgetest.Bot).Reveal(), HookSecret, projects, settings)
+`, APIToken, w.Shared, w.Host.Kind(), w.Proxy.URL(), w.Host.Token(forgetest.Bot).Reveal(), HookSecret, strings.Join(projects, ", "), settings)
 	path := filepath.Join(w.Dir, "minh.yaml")
 	if err := errors.Join(os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path)); err != nil {
 		w.T.Fatal(err)
