@@ -183,6 +183,7 @@ func newCI(x *trial) *ci { return &ci{trial: x} }
 func (c *ci) run() {
 	open, err := c.Forge().MRs(c.ctx, time.Time{})
 	c.must(err)
+	c.unmerged.Store(int64(len(open.Items)))
 	for _, mr := range open.Items {
 		if mr.Author != forgetest.Bot || mr.Head == "" || c.heads.add(mr.Head) > 0 {
 			continue

@@ -31,7 +31,7 @@ func TestNothingIsLostOrDoneTwice(t *testing.T) {
 func TestSoak(t *testing.T) {
 	shared.EachFullForge(soaking(t), func(t *testing.T, w *rig.World) {
 		x := newTrial(t, w, 1, config.NATS{})
-		x.storm(time.Second, 5*time.Second, func() bool { return x.counts.of("kills") >= 100 && x.counts.of("deliveries") >= 5000 })
+		x.storm(500*time.Millisecond, 5*time.Second, func() bool { return x.counts.of("kills") >= 100 && x.counts.of("deliveries") >= 5000 })
 		x.pass()
 	})
 }
@@ -51,8 +51,8 @@ func (x *trial) storm(storyGap, killGap time.Duration, enough func() bool) {
 				return
 			}
 			x.tellAll(d, storyGap)
-			// On a slow machine the stories would pile up, and be worked through only after the storm.
-			for !enough() && x.backlog.Load() > 2*maxConcurrent && x.ctx.Err() == nil {
+			// Or work would pile up until after the storm, and Gitea checks every open MR again after each merge.
+			for !enough() && x.queued.Load()+x.unmerged.Load() > 3*maxConcurrent && x.ctx.Err() == nil {
 				time.Sleep(100 * time.Millisecond)
 			}
 		}

@@ -33,10 +33,11 @@ type trial struct {
 	// killing switches the kills on.
 	killing atomic.Bool
 	// upsets counts the events that may interrupt the tasks under way.
-	upsets  atomic.Int64
-	limit   atomic.Int64 // max_daily_usd
-	backlog atomic.Int64 // tasks that were queued at the last look
-	counts  tally
+	upsets atomic.Int64
+	limit  atomic.Int64 // max_daily_usd
+	// queued and unmerged count the tasks and the open MRs at the last look.
+	queued, unmerged atomic.Int64
+	counts           tally
 	// landing is held, for reading, by each write that the forge is carrying out.
 	landing sync.RWMutex
 	dying   sync.Mutex
@@ -90,7 +91,7 @@ func newTrial(t testing.TB, w *rig.World, replicas int, nats config.NATS) *trial
 	w.Proxy.Intercept(newSaboteur(x).intercept)
 	courier := newCourier(x)
 	w.InterceptDeliveries(courier.intercept)
-	x.every(150*time.Millisecond, courier.replay)
+	x.every(70*time.Millisecond, courier.replay)
 	return x
 }
 
@@ -242,7 +243,7 @@ func (x *trial) watchSpend() {
 	if err != nil {
 		return
 	}
-	x.backlog.Store(int64(status.Queued))
+	x.queued.Store(int64(status.Queued))
 	spend, limit := status.Spend, float64(x.limit.Load())
 	if spend.SpentUSD+spend.ReservedUSD > limit+1e-6 {
 		x.breach("spend: $%v is spent and $%v reserved, of $%v", spend.SpentUSD, spend.ReservedUSD, limit)
