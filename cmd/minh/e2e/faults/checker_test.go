@@ -105,15 +105,21 @@ func (x *trial) converge() (v verdict) {
 
 // judge reads the forge, round the proxy, and minh's own account of itself.
 func (x *trial) judge(stories []*story) (v verdict) {
-	mrs := x.MRs()
-	open := rig.Must(x.Forge().Issues(x.t.Context(), time.Time{}))(x.t).Items
+	var mrs []forge.MR
+	var open forge.Listing[forge.Issue]
+	rig.Eventually(x.t, "the lists hold still", func() bool {
+		var mrsErr, issuesErr error
+		mrs, mrsErr = x.Forge().LatestMRs(x.t.Context(), 10_000)
+		open, issuesErr = x.Forge().Issues(x.t.Context(), time.Time{})
+		return mrsErr == nil && issuesErr == nil
+	})
 	ledger := x.lines("ledger")
 	tasks := x.tasks()
 	for _, s := range stories {
 		name := fmt.Sprintf("%s (#%d) ", s.tag, s.issue)
 		x.judgeIssue(&v, name, s)
 		x.judgeMRs(&v, name, s, mrs)
-		followUps := count(open, func(i forge.Issue) bool { return i.Title == "After "+s.tag })
+		followUps := count(open.Items, func(i forge.Issue) bool { return i.Title == "After "+s.tag })
 		expect(&v, name+"follow-ups", make([]struct{}, followUps), make([]struct{}, s.followUps))
 
 		var ended []string
