@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,13 +27,16 @@ func DependsOn(in Input, issue forge.Issue) ([]prose.Ref, error) {
 	return slices.DeleteFunc(refs, func(r prose.Ref) bool { return r == prose.Ref{Number: issue.Number} }), err
 }
 
-// WaitsFor reports whether an issue's description names another issue of its project as a blocker.
-func WaitsFor(in Input, issue forge.Issue, blocker int) bool {
-	if !strings.Contains(issue.Body, fmt.Sprint(blocker)) {
+// WaitsFor reports whether an issue's description names a blocker in the project at path.
+func WaitsFor(in Input, issue forge.Issue, path string, blocker int) bool {
+	if !strings.Contains(issue.Body, strconv.Itoa(blocker)) {
 		return false
 	}
 	refs, _ := DependsOn(in, issue) // no close can unblock a description that is too big to read
-	return slices.Contains(refs, prose.Ref{Number: blocker})
+	if strings.EqualFold(path, in.Project.Path) {
+		path = ""
+	}
+	return slices.Contains(refs, prose.Ref{Path: strings.ToLower(path), Number: blocker})
 }
 
 // readBlockers stops at the first that is open, and tries those that cost no request first.

@@ -208,7 +208,7 @@ func TestABlockerCanBeAPullRequest(t *testing.T) {
 func TestWaitsFor(t *testing.T) {
 	issue := forge.Issue{Number: 4, Body: "See #5.\n\nBlocked by #42, web#7 and #4"}
 	for blocker, want := range map[int]bool{42: true, 4: false, 2: false, 5: false, 7: false, 9: false} {
-		if got := WaitsFor(newWorld().input(), issue, blocker); got != want {
+		if got := WaitsFor(newWorld().input(), issue, "acme/api", blocker); got != want {
 			t.Errorf("#%d: got %v", blocker, got)
 		}
 	}

@@ -81,7 +81,7 @@ func (c *consumer) handle(ctx, next context.Context, b bus.Batch) error {
 func (c *consumer) examine(ctx, next context.Context, p *Project, h hints, seq uint64) error {
 	look, numbers, err := c.targets(ctx, p, h, seq)
 	if err != nil {
-		return err
+		return c.sweepSoon(ctx, p, err)
 	}
 	var failed []forge.Target
 	var failure error
@@ -105,7 +105,7 @@ func (c *consumer) examine(ctx, next context.Context, p *Project, h hints, seq u
 			again[n] = time.Now().Add(busyWait)
 		case errors.Is(err, store.ErrPaused): // resume starts a sweep
 		case timeouts > 1: // one alone may be that target's own trouble, and must not starve those after it
-			return err
+			return c.sweepSoon(ctx, p, err)
 		case err != nil:
 			failed, failure = append(failed, t), cmp.Or(failure, fmt.Errorf("%s%s: %w", p.Path, p.Dialect.Short(t), err))
 		case !at.IsZero():
@@ -119,6 +119,17 @@ func (c *consumer) examine(ctx, next context.Context, p *Project, h hints, seq u
 		return failure
 	}
 	return &bus.Retry{Keys: keysOf(failed), Err: failure}
+}
+
+// sweepSoon follows a failure of the whole project, whose keys the bus will drop if it lasts. It is the
+// latest sweep again, so that max_actions_per_sweep stays as it is, and at a round time, so that the bus
+// makes one of many. It returns the failure.
+func (c *consumer) sweepSoon(ctx context.Context, p *Project, failure error) error {
+	sweep, err := p.Store.Sweep(ctx, p.Project)
+	if err == nil {
+		err = p.Store.Bus.Schedule(ctx, c.Name(), p.String()+slowLane, time.Now().Truncate(p.Recheck).Add(p.Recheck), sweepKey+sweep.ID)
+	}
+	return errors.Join(failure, err)
 }
 
 // Unreachable reports whether an error would only be met again, and as slowly, by the next target.

@@ -3,7 +3,6 @@ package project
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -67,19 +66,22 @@ func parseHints(keys []string) (h hints) {
 // is for, and those that a closed one blocked.
 func (h hints) issues(ctx context.Context, p *Project, look Look, consumer string) (numbers []int, _ error) {
 	for _, t := range h.targets {
+		var unblocks bool
+		var err error
 		if t.Kind == forge.KindMR {
-			mr, ok, err := look.Reader.MR(ctx, t.Number)
-			if err != nil {
-				return nil, err
-			}
-			if ok {
+			var mr forge.MR
+			var found bool
+			if mr, found, err = look.Reader.MR(ctx, t.Number); found {
 				numbers = append(numbers, rules.IssuesOf(look.Input, mr)...)
+				// Where issues and MRs share their numbers, either can block.
+				unblocks = mr.State != forge.MROpen && p.Dialect.Short(t) == p.Dialect.Short(forge.IssueTarget(t.Number))
 			}
-			continue
+		} else {
+			var open bool
+			_, open, err = look.Reader.OpenIssue(ctx, t.Number)
+			numbers, unblocks = append(numbers, t.Number), !open
 		}
-		numbers = append(numbers, t.Number)
-		_, open, err := look.Reader.OpenIssue(ctx, t.Number)
-		if err == nil && !open {
+		if err == nil && unblocks {
 			var woken []int
 			woken, err = dependents(ctx, p, look, consumer, t.Number)
 			numbers = append(numbers, woken...)
@@ -93,17 +95,11 @@ func (h hints) issues(ctx context.Context, p *Project, look Look, consumer strin
 
 // dependents numbers the project's issues that wait for blocker, and wakes those in other projects.
 func dependents(ctx context.Context, p *Project, look Look, consumer string, blocker int) (numbers []int, _ error) {
-	open, err := look.Reader.OpenIssues(ctx)
-	if err != nil {
+	if _, err := look.Reader.OpenIssues(ctx); err != nil { // brings this project's view up to date
 		return nil, err
 	}
-	number := strconv.Itoa(blocker)
-	for _, issue := range open {
-		if strings.Contains(issue.Body, number) && rules.WaitsFor(look.Input, issue, blocker) {
-			numbers = append(numbers, issue.Number)
-		}
-	}
-	links, err := look.Reader.Dependents(ctx, blocker)
+	native, err := look.Reader.Dependents(ctx, blocker)
+	links := slices.Concat(native, describedDependents(p, look.Input, blocker))
 	for _, link := range links {
 		switch other, ok := p.Get(forge.Project{Forge: p.Forge, Path: link.Path}); {
 		case !ok || !link.Open || link.Number == 0:
@@ -116,6 +112,23 @@ func dependents(ctx context.Context, p *Project, look Look, consumer string, blo
 		}
 	}
 	return numbers, err
+}
+
+// describedDependents lists the issues whose description names one of p's as a blocker. It goes by
+// what each view has already, so that no project waits for another.
+func describedDependents(p *Project, in rules.Input, blocker int) (links []forge.Link) {
+	for _, other := range p.All() {
+		if other.Forge != p.Forge {
+			continue
+		}
+		in.Project = other.Project
+		for _, issue := range other.View.LastOpenIssues() {
+			if rules.WaitsFor(in, issue, p.Path, blocker) {
+				links = append(links, forge.Link{Path: other.Path, Number: issue.Number, Open: true})
+			}
+		}
+	}
+	return links
 }
 
 // mrs numbers the MRs that the hints could matter to: those named, those whose CI or branch

@@ -105,14 +105,10 @@ func (p *Project) Look(ctx context.Context, r *view.Reader) (Look, error) {
 	sweep, sweepErr := p.Store.Sweep(ctx, p.Project)
 	control, err := p.Store.ControlCopy(ctx)
 	cfg, now, records := p.Config.Get(), time.Now(), p.Store.Records(p.Project)
-	since := now.Add(-cfg.Janitor.Lookback)
-	if !sweep.LastGood.IsZero() && sweep.LastGood.Before(since) {
-		since = sweep.LastGood
-	}
 	return Look{
 		Input: rules.Input{
 			Now: now, Config: cfg, Project: p.Project, Dialect: p.Dialect, Me: me,
-			Forge: r, Records: records, Since: since, Hold: control.Hold(),
+			Forge: r, Records: records, Since: sweep.Since(now, cfg.Janitor.Lookback), Hold: control.Hold(),
 		},
 		Reader: r, Records: records,
 	}, cmp.Or(sweepErr, err)

@@ -34,6 +34,8 @@ type Registry struct {
 	Store   *store.Store
 	Metrics *metrics.Metrics
 	Log     *slog.Logger
+	// Recheck is how often a project that cannot be read is swept.
+	Recheck time.Duration
 
 	connect  Connect
 	throttle *bus.Throttle
@@ -55,7 +57,7 @@ type host struct {
 
 // NewRegistry returns a registry of whatever cfg names. It contacts no forge.
 func NewRegistry(cfg *config.Live, s *store.Store, m *metrics.Metrics, log *slog.Logger, connect Connect) *Registry {
-	return &Registry{Config: cfg, Store: s, Metrics: m, Log: log, connect: connect, throttle: bus.NewThrottle()}
+	return &Registry{Config: cfg, Store: s, Metrics: m, Log: log, Recheck: time.Minute, connect: connect, throttle: bus.NewThrottle()}
 }
 
 // current returns the forges and projects of the configuration in force. A project keeps its

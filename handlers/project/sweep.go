@@ -52,6 +52,10 @@ func (p *Project) sweepLook(ctx context.Context, r *view.Reader) (Look, error) {
 
 // endSweep records how one consumer's part of a sweep went.
 func (p *Project) endSweep(ctx context.Context, ids []string, consumer string, failure error) error {
+	control, err := p.Store.ControlCopy(ctx)
+	if err != nil {
+		return err
+	}
 	var completed bool
 	s, err := p.Store.UpdateSweep(ctx, p.Project, func(s *store.Sweep) error {
 		completed = false
@@ -64,7 +68,7 @@ func (p *Project) endSweep(ctx context.Context, ids []string, consumer string, f
 			s.Pending = slices.DeleteFunc(s.Pending, func(name string) bool { return name == consumer })
 		default:
 			completed = true
-			s.Pending, s.Error, s.LastGood = nil, "", s.Started
+			s.Complete(p.Config.Get().Janitor.Lookback, control.Paused != nil)
 		}
 		return nil
 	})

@@ -21,6 +21,8 @@ type Issue struct {
 	Restart Restart `json:"restart,omitzero"`
 	// Touched means that minh has acted on the issue, so a cached read of it may be behind.
 	Touched bool `json:"touched,omitempty"`
+	// Interruptions counts the tasks in a row that cost money and were interrupted.
+	Interruptions int `json:"interruptions,omitempty"`
 	// ToPark is why the issue is to be parked, until the label is on.
 	ToPark string `json:"to_park,omitempty"`
 	// FollowUps maps the digest of each follow-up that was filed to its URL.
@@ -95,7 +97,7 @@ type Watch struct {
 // StartAfresh forgets what held the issue back, as a person's retry or unparking asks.
 func (i *Issue) StartAfresh(now time.Time) {
 	i.Afresh, i.Touched, i.Parked, i.ToPark, i.Eligible = now, true, false, "", false
-	i.Attempts, i.Heals, i.Text, i.Gate.Reworked = 0, 0, "", nil
+	i.Attempts, i.Interruptions, i.Heals, i.Text, i.Gate.Reworked = 0, 0, 0, "", nil
 	i.Gate.HeadSeen, i.Gate.Reviews = now, maps.Clone(i.Gate.Reviews)
 	for commit, review := range i.Gate.Reviews {
 		if review.Refusal = ""; review.Failed {

@@ -26,3 +26,21 @@ func TestWhichCancelledFixesCostAnAttempt(t *testing.T) {
 		}
 	}
 }
+
+func TestInterruptionsThatCostMoneyParkAnIssueInTheEnd(t *testing.T) {
+	var r store.Issue
+	end := func(times int, status rules.Status, usd float64) {
+		for range times {
+			apply(&r, rules.Task{Role: rules.RoleFix, Status: status, ChargedUSD: usd}, store.Job{Outcome: &store.Outcome{}}, config.Default().SelfMaintenance)
+		}
+	}
+	end(50, rules.Interrupted, 0)
+	end(9, rules.Interrupted, 2)
+	end(1, rules.Failed, 2)
+	if end(9, rules.Interrupted, 2); r.ToPark != "" {
+		t.Fatalf("parked too soon: %s", r.ToPark)
+	}
+	if end(1, rules.Interrupted, 2); r.ToPark == "" {
+		t.Error("ten in a row did not park it")
+	}
+}

@@ -23,6 +23,12 @@ const maxRefusals = 4
 // deliver carries a stored outcome out on the forge. After an error it is called again, from the start.
 func (t *task) deliver(ctx context.Context) error {
 	if err := t.handOver(ctx); err != nil {
+		if refused(err) {
+			// A token that reads nothing is being replaced, or has expired. Paid-for work waits for it.
+			if _, blind := t.Repo.Info(ctx); blind != nil {
+				return blind
+			}
+		}
 		if !refused(err) || t.record.Job.Outcome.Refusals+1 < maxRefusals {
 			return t.count(ctx, err)
 		}

@@ -204,10 +204,20 @@ func (t *task) tell(ctx context.Context, done rules.Task) error {
 	return t.Store.TellTask(ctx, done)
 }
 
+// maxInterruptions stops an issue whose tasks never end, which costs no attempt, from taking each day's money.
+const maxInterruptions = 10
+
 // apply is what the end of a task means for its issue.
 func apply(r *store.Issue, done rules.Task, job store.Job, s config.SelfMaintenance) {
 	counts := done.Status == rules.Success || done.Status == rules.Failed
 	r.ToPark = cmp.Or(r.ToPark, job.Outcome.Park)
+	if counts {
+		r.Interruptions = 0
+	} else if done.Status == rules.Interrupted && done.ChargedUSD > 0 {
+		if r.Interruptions++; r.Interruptions >= maxInterruptions {
+			r.ToPark = cmp.Or(r.ToPark, fmt.Sprintf("%d tasks in a row were interrupted, the last because %s", r.Interruptions, done.Error))
+		}
+	}
 	switch done.Role {
 	case rules.RoleFix:
 		applyFix(r, done, counts, s)

@@ -2,12 +2,15 @@ package dispatch
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"minh/cmd/minh/internal/rig"
 	"minh/forge"
 	"minh/forge/forgetest"
+	"minh/forge/gitlab/sim"
 	"minh/rules"
 )
 
@@ -207,4 +210,26 @@ func TestSIGTERMDrainsAndThenInterrupts(t *testing.T) {
 		w.s.Settle()
 		equal(t, "tasks and MRs", [2]int{len(w.s.AllTasks("")), len(w.MRs())}, [2]int{4, 3})
 	})
+}
+
+func TestFinishedWorkWaitsForATokenThatReadsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, shared.World(t, shared.GitLab(t, sim.Free)))
+	w.configure("", "")
+	w.start()
+	i := w.open("Kept", "hold; change")
+	i.started(1)
+	w.s.Settle()
+	var tries atomic.Int64
+	w.Proxy.Intercept(func(rw http.ResponseWriter, r *http.Request, _ http.Handler) {
+		if strings.HasSuffix(r.URL.Path, fmt.Sprint("/issues/", i.n)) {
+			tries.Add(1)
+		}
+		rw.WriteHeader(http.StatusUnauthorized)
+	})
+	i.release()
+	rig.Eventually(t, "minh has tried more often than it would for a refusal", func() bool { return tries.Load() > 4 })
+	w.Proxy.Intercept(nil)
+	i.ends(1, rules.Success)
+	equal(t, "starts", i.starts(), 1)
 }
