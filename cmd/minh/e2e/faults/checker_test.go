@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"minh/bus"
@@ -244,7 +245,10 @@ func (x *trial) judgeCanaries(v *verdict) {
 	for _, branch := range x.canaries {
 		lost["branch:"+branch] = true
 	}
+	var mu sync.Mutex // groups are handled at once
 	err := b.Consume(ctx, "checker", func(_ context.Context, batch bus.Batch) error {
+		mu.Lock()
+		defer mu.Unlock()
 		for _, key := range batch.Keys {
 			if delete(lost, key); len(lost) == 0 {
 				cancel()
