@@ -26,14 +26,39 @@ func (r *Retry) Unwrap() error { return r.Err }
 
 // lane is one group's waiting work. It exists for as long as a worker is serving the group.
 type lane struct {
-	small, large []share // by whether they hold fewer than foldAt keys
+	small, large pile // from messages with fewer than foldAt keys, and from the rest
 	resting      bool
 }
 
-// share is the part of a delivery that belongs to one lane.
-type share struct {
-	part
-	from *delivery
+// pile is the keys of some messages, each once.
+type pile struct {
+	keys  []string
+	tries map[string]int
+	from  []*delivery
+}
+
+func (p *pile) add(key string, tries int) {
+	n, known := p.tries[key]
+	if !known {
+		if p.keys = append(p.keys, key); p.tries == nil {
+			p.tries = map[string]int{}
+		}
+	}
+	// A fresh hint earns its key a full set of tries.
+	if !known || tries < n {
+		p.tries[key] = tries
+	}
+}
+
+// take empties the lane.
+func (l *lane) take() pile {
+	all := l.large
+	for _, key := range l.small.keys {
+		all.add(key, l.small.tries[key])
+	}
+	all.from = append(all.from, l.small.from...)
+	*l = lane{}
+	return all
 }
 
 func (c *consumer) enqueue(ctx context.Context, d *delivery, parts []part) {
@@ -47,26 +72,32 @@ func (c *consumer) enqueue(ctx context.Context, d *delivery, parts []part) {
 			c.lanes[p.group] = l
 			c.workers.Go(func() { c.serve(ctx, p.group, l) })
 		}
+		onto := &l.small
 		if len(p.keys) >= foldAt {
-			l.large = append(l.large, share{p, d})
-		} else if l.small = append(l.small, share{p, d}); len(l.small) >= foldAt && !l.resting {
-			shares := l.small
-			l.small = nil
-			c.workers.Go(func() { c.fold(ctx, shares) })
+			onto = &l.large
+		}
+		for _, key := range p.keys {
+			onto.add(key, p.tries)
+		}
+		onto.from = append(onto.from, d)
+		if len(l.small.from) >= foldAt && !l.resting {
+			small := l.small
+			l.small = pile{}
+			c.workers.Go(func() { c.fold(ctx, p.group, small) })
 		}
 	}
 }
 
-// fold rewrites the shares that wait behind a slow handler as one message for this consumer, and
+// fold rewrites the keys that wait behind a slow handler as one message for this consumer, and
 // lets the originals go. Otherwise a hanging group would use up MaxAckPending and stall the rest.
-func (c *consumer) fold(ctx context.Context, shares []share) {
-	parts := make([]part, len(shares))
-	for i, s := range shares {
-		parts[i] = s.part
+func (c *consumer) fold(ctx context.Context, group string, waiting pile) {
+	parts := make([]part, len(waiting.keys))
+	for i, key := range waiting.keys {
+		parts[i] = part{group: group, tries: waiting.tries[key], keys: waiting.keys[i : i+1]}
 	}
 	err := c.direct.commit(ctx, parts...)
-	for _, s := range shares {
-		c.finish(ctx, s.from, err)
+	for _, d := range waiting.from {
+		c.finish(ctx, d, err)
 	}
 }
 
@@ -85,40 +116,28 @@ func (c *consumer) serve(ctx context.Context, group string, l *lane) {
 			return
 		}
 		c.mu.Lock()
-		shares := slices.Concat(l.large, l.small)
-		l.small, l.large, l.resting = nil, nil, false
+		waiting := l.take()
 		c.mu.Unlock()
 
-		err := c.handle(ctx, group, shares)
+		err := c.handle(ctx, group, waiting)
 		<-c.slots
-		for _, s := range shares {
-			c.finish(ctx, s.from, err)
+		for _, d := range waiting.from {
+			c.finish(ctx, d, err)
 		}
 
 		c.mu.Lock()
-		if more = len(l.small)+len(l.large) > 0; !more {
+		if more = len(l.small.from)+len(l.large.from) > 0; !more {
 			delete(c.lanes, group)
 		}
 		c.mu.Unlock()
 	}
 }
 
-// handle returns nil once the shares' messages are no longer needed.
-func (c *consumer) handle(ctx context.Context, group string, shares []share) error {
-	batch := Batch{Group: group}
-	tries := map[string]int{}
-	for _, s := range shares {
-		batch.Seq = max(batch.Seq, s.from.seq)
-		for _, key := range s.keys {
-			n, known := tries[key]
-			if !known {
-				batch.Keys = append(batch.Keys, key)
-			}
-			// A fresh hint earns its key a full set of tries.
-			if !known || s.tries < n {
-				tries[key] = s.tries
-			}
-		}
+// handle returns nil once the pile's messages are no longer needed.
+func (c *consumer) handle(ctx context.Context, group string, waiting pile) error {
+	batch := Batch{Group: group, Keys: waiting.keys}
+	for _, d := range waiting.from {
+		batch.Seq = max(batch.Seq, d.seq)
 	}
 	if len(batch.Keys) == 0 {
 		return nil
@@ -133,7 +152,7 @@ func (c *consumer) handle(ctx context.Context, group string, shares []share) err
 	if c.bus.throttle.Allow("failed " + c.name + " " + group) {
 		c.bus.log.Warn("a handler failed", "consumer", c.name, "group", group, "error", err)
 	}
-	if err = c.retry(ctx, group, failedKeys(tries, err)); err != nil {
+	if err = c.retry(ctx, group, failedKeys(waiting.tries, err)); err != nil {
 		c.bus.warn("a retry could not be stored, so its message will come again", err, "consumer", c.name)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -71,19 +72,21 @@ func appendString(buf []byte, s string) []byte {
 }
 
 func decodeWork(data []byte) (due time.Time, parts []part, err error) {
-	r := wireReader{rest: data}
+	r := wireReader{rest: data, text: string(data)}
 	if err := checkFormat(int(r.number())); err != nil {
 		return time.Time{}, nil, err
 	}
 	if micros := r.number(); micros > 0 {
 		due = time.UnixMicro(int64(micros))
 	}
+	var keys []string // one array for all parts: nine consumers decode every message
 	for len(r.rest) > 0 {
 		group, _ := r.string()
-		p := part{group: group, tries: int(min(r.number(), maxTries))}
+		p, first := part{group: group, tries: int(min(r.number(), maxTries))}, len(keys)
 		for key, ok := r.string(); ok; key, ok = r.string() {
-			p.keys = append(p.keys, key)
+			keys = append(keys, key)
 		}
+		p.keys = slices.Clip(keys[first:])
 		parts = append(parts, p)
 	}
 	if r.failed {
@@ -94,6 +97,7 @@ func decodeWork(data []byte) (due time.Time, parts []part, err error) {
 
 type wireReader struct {
 	rest   []byte
+	text   string // the whole message, of which each string is a slice
 	failed bool
 }
 
@@ -117,7 +121,7 @@ func (r *wireReader) string() (string, bool) {
 		*r = wireReader{failed: true}
 		return "", false
 	}
-	s := string(r.rest[:n])
+	s := r.text[len(r.text)-len(r.rest):][:n]
 	r.rest = r.rest[n:]
 	return s, true
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -86,6 +87,10 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 	defer signal.Stop(hangups)
 	if err := hideMemory(); err != nil {
 		return fmt.Errorf("keep agents out of minh's memory: %w", err)
+	}
+	// A thread that waits for a sync keeps its processor for a while. With few, that stalls intake.
+	if least := 4; os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < least {
+		runtime.GOMAXPROCS(least)
 	}
 	cfg := live.Get()
 	token, err := server.LoadToken(cfg.DataDir, cfg.APIToken)

@@ -140,10 +140,20 @@ func (h hints) mrs(ctx context.Context, p *Project, look Look, e Examiner) (numb
 			return nil, err
 		}
 	}
+	// Most events are about issues that minh has never worked on, and need no look at the MRs.
+	search := len(h.commits)+len(h.branches) > 0
 	for _, t := range h.targets {
 		if t.Kind == forge.KindMR {
 			numbers = append(numbers, t.Number)
+		} else if !search {
+			record, err := look.Records.Whole(ctx, t.Number)
+			if search = record.Touched; err != nil {
+				return nil, err
+			}
 		}
+	}
+	if !search {
+		return numbers, nil
 	}
 	open, err := look.Reader.OpenMRs(ctx)
 	if err != nil {

@@ -31,7 +31,7 @@ func BenchmarkIntake(b *testing.B) {
 	s := gitea.Start()
 	sample := capture(b, gitea)
 
-	p := startWebhook(b)
+	p := startWebhook(b, true)
 	lone := func(url string) time.Duration {
 		var s samples
 		for range 2000 {
@@ -42,6 +42,9 @@ func BenchmarkIntake(b *testing.B) {
 	}
 	theirs := lone(p.url)
 	webhook := load(b, p.url, sample)
+	p.stop()
+	p = startWebhook(b, false)
+	report("Peer: webhook when it answers before it runs true", fmt.Sprintf("%.0f/s", load(b, p.url, sample)), "", goal{})
 	p.stop()
 	p = startProbot(b)
 	probot := load(b, p.url, sample)

@@ -37,12 +37,14 @@ func startPeer(b *testing.B, path string, command func(port string) *exec.Cmd) p
 	return peer{"http://" + address.String() + path, stop}
 }
 
-// startWebhook runs Debian's webhook server, which checks the same signature and runs true.
-func startWebhook(b *testing.B) peer {
+// startWebhook runs Debian's webhook server, which checks the same signature and runs true. Unless
+// told to wait it answers first, and under load then runs few of the commands and piles up the rest.
+func startWebhook(b *testing.B, wait bool) peer {
 	hooks := filepath.Join(b.TempDir(), "hooks.json")
-	must(b, os.WriteFile(hooks, fmt.Appendf(nil, `[{"id": "main", "execute-command": "/bin/true", "trigger-rule-mismatch-http-response-code": 401,
+	must(b, os.WriteFile(hooks, fmt.Appendf(nil, `[{"id": "main", "execute-command": "/bin/true",
+		"include-command-output-in-response": %t, "trigger-rule-mismatch-http-response-code": 401,
 		"trigger-rule": {"match": {"type": "payload-hmac-sha256", "secret": %q, "parameter": {"source": "header", "name": "X-Gitea-Signature"}}}}]`,
-		rig.HookSecret), 0o600))
+		wait, rig.HookSecret), 0o600))
 	return startPeer(b, "/hooks/main", func(port string) *exec.Cmd {
 		return exec.Command(testenv.Tool(b, "webhook"), "-ip", "127.0.0.1", "-port", port, "-hooks", hooks)
 	})
