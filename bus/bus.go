@@ -33,7 +33,7 @@ type timing struct {
 }
 
 func defaultTiming() timing {
-	return timing{lease: 15 * time.Second, ackWait: 10 * time.Second, backoff: time.Second, hop: workMaxAge / 2, rest: 1500 * time.Millisecond, marker: time.Minute}
+	return timing{lease: 15 * time.Second, ackWait: 10 * time.Second, backoff: time.Second, hop: workMaxAge / 2, rest: 2 * time.Second, marker: time.Minute}
 }
 
 // Bus is one process's connection to NATS. It is safe for concurrent use.

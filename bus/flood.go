@@ -5,7 +5,7 @@ import "time"
 // A consumer is in a flood past floodTotal hints in about a second. Each group with more than
 // floodShare of them then rests before each batch, so that its hints pile up and share one call.
 // Quiet groups are served at once, as ever.
-const floodTotal, floodShare = 100, 8
+const floodTotal, floodShare = 100, 4
 
 // inflow counts recent hints. Each second halves the counts.
 type inflow struct {

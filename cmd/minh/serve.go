@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync"
 	"syscall"
 
@@ -88,10 +87,6 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 	if err := hideMemory(); err != nil {
 		return fmt.Errorf("keep agents out of minh's memory: %w", err)
 	}
-	// A thread that waits for a sync keeps its processor for a while. With few, that stalls intake.
-	if least := 4; os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < least {
-		runtime.GOMAXPROCS(least)
-	}
 	cfg := live.Get()
 	token, err := server.LoadToken(cfg.DataDir, cfg.APIToken)
 	if err != nil {
@@ -141,6 +136,7 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 			}
 		})
 	}
+	parts.Go(func() { tuneRuntime(answering) })
 	parts.Go(func() { live.Watch(answering) })
 	parts.Go(func() { reloadOn(answering, hangups, live) })
 	defer context.AfterFunc(ctx, func() {

@@ -77,7 +77,7 @@ func (d delivery) send(client *http.Client, url string) error {
 
 var wrkRate = regexp.MustCompile(`Requests/sec:\s+([0-9.]+)`)
 
-// load sends the deliveries in turn over 64 connections for five seconds, and returns how many a second were taken.
+// load sends the deliveries in turn over 64 connections for ten seconds, and returns how many a second were taken.
 func load(b *testing.B, url string, deliveries ...delivery) float64 {
 	var script strings.Builder
 	quote := func(s string) []byte { return rig.Must(json.Marshal(s))(b) }
@@ -94,7 +94,7 @@ func load(b *testing.B, url string, deliveries ...delivery) float64 {
 	path := filepath.Join(b.TempDir(), "load.lua")
 	must(b, os.WriteFile(path, []byte(script.String()), 0o600))
 
-	out := rig.Must(exec.Command(testenv.Tool(b, "wrk"), "-t1", "-c64", "-d5s", "-s", path, url).CombinedOutput())(b)
+	out := rig.Must(exec.Command(testenv.Tool(b, "wrk"), "-t1", "-c64", "-d10s", "-s", path, url).CombinedOutput())(b)
 	m := wrkRate.FindSubmatch(out)
 	if m == nil || bytes.Contains(out, []byte("Non-2xx")) {
 		b.Fatalf("wrk: %s", out)

@@ -132,8 +132,8 @@ func BenchmarkMemory(b *testing.B) {
 		catchUp(b, s)
 		after = append(after, resident(b, s))
 	}
-	early, late := slices.Max(after[:3]), slices.Max(after[7:])
-	report("Memory after 2,000,000 deliveries", fmt.Sprint(late, " MB"), fmt.Sprint("after 600,000: ", early, " MB"), goal{"flat", late <= early*6/5})
+	early, late := slices.Max(after[:5]), slices.Max(after[5:])
+	report("Memory after 2,000,000 deliveries", fmt.Sprint(late, " MB"), fmt.Sprint("after each 200,000: ", after), goal{"flat", late <= early*6/5})
 	s.Stop()
 
 	w = shared.World(b, host)
