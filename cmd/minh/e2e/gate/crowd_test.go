@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"minh/cmd/minh/internal/rig"
+	"minh/cmd/minh/internal/rig/backlog"
 	"minh/forge"
 	"minh/forge/forgetest"
 	"minh/rules"
@@ -48,6 +49,8 @@ func TestAHundredWaitingMRsAreCheapAndHoldNothingUp(t *testing.T) {
 		for _, branch := range branches {
 			waiting = append(waiting, rig.Must(w.As(forgetest.Bot).Repo().CreateMR(t.Context(), forge.NewMR{Title: "Waits", Branch: branch, Base: "main"}))(t))
 		}
+		// GitLab can hide a change for a minute, so until then each poll reads the reviews too.
+		backlog.Age(w)
 		// Nothing polls at first, so that each cost is that of one thing. Without auto_merge nothing is said of that.
 		s.start("ci_poll_timeout: 1s").Settle()
 		s.cost("the first sweep")

@@ -289,7 +289,9 @@ func TestTheRealReviewerCLI(t *testing.T) {
 
 func TestOnlyGreenOnTheHeadIsGreen(t *testing.T) {
 	shared.EachForge(t, func(t *testing.T, w *rig.World) {
-		s := newSite(t, w).start("auto_merge: true, max_rework: 0")
+		// Polls come within each Settle, so one that was already scheduled is over by the end of the first.
+		const settings = "auto_merge: true, max_rework: 0, ci_poll_interval: 1200ms"
+		s := newSite(t, w).start(settings)
 		none, older, paged, skipped, healthy := s.ask("none", nil), s.ask("older", nil), s.ask("paged", nil), s.ask("skipped", nil), s.ask("healthy", nil)
 		none.opened()
 		skipped.opened().ci(forgetest.Skipped)
@@ -309,7 +311,7 @@ func TestOnlyGreenOnTheHeadIsGreen(t *testing.T) {
 		paged.green().says("CI failed").parked().is(forge.MROpen)
 
 		healthy.opened().green().merged()
-		s.configure("auto_merge: true, max_rework: 0, ci_poll_timeout: 1s")
+		s.configure(settings + ", ci_poll_timeout: 1s")
 		for _, c := range []*change{none, older, skipped} {
 			c.left("no CI check has run on "+c.mr.Head[:8]).says("ci_poll_timeout").wantRuns(rules.RoleReview, 0)
 		}
