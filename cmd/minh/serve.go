@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"minh/bus"
 	"minh/cmd/minh/internal/beacon"
@@ -155,10 +156,11 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 
 // openAlone waits for a command that has the store open, but not for another service.
 func openAlone(ctx context.Context, live *config.Live, log *slog.Logger) (svc *handlers.Service, err error) {
-	dataDir := live.Get().DataDir
+	// A killed service's locks can outlive it by a moment, in a child that it had just forked.
+	dataDir, patience := live.Get().DataDir, time.Now().Add(3*time.Second)
 	err = whileLocked(ctx, func() error {
 		if svc, err = openService(ctx, live, log); errors.Is(err, bus.ErrLocked) {
-			if other, _ := beacon.Find(dataDir); other != "" {
+			if other, _ := beacon.Find(dataDir); other != "" && time.Now().After(patience) {
 				return fmt.Errorf("another minh, at %s, is using the data directory %s: stop it, or set data_dir to another", other, dataDir)
 			}
 		}

@@ -115,6 +115,23 @@ func TestMergeWithAnOpenBlockerIsRefused(t *testing.T) {
 	}
 }
 
+func TestMergeThatLosesARaceForTheBaseCanBeTriedAgain(t *testing.T) {
+	f := setUp(t)
+	mr := f.openMR("topic")
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method != http.MethodPost {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusConflict)
+		fmt.Fprint(w, `{"message": "PushRejected with remote message: error: cannot lock ref 'refs/heads/main': is at 8dc4 but expected b77b"}`)
+	})
+	if err := f.repo.Merge(t.Context(), mr.Number, mr.Head); !errors.Is(err, forge.ErrNotReady) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestServerWithShortPages(t *testing.T) {
 	f, ctx := setUp(t), t.Context()
 	const pageCap, count = 10, 12

@@ -120,7 +120,7 @@ func (r *repo) whyNotMerged(ctx context.Context, n int, failure error) error {
 		return fmt.Errorf("%w, or there is a conflict", forge.ErrNotReady)
 	case strings.Contains(refused.message, "head out of date"):
 		return forge.ErrHeadMoved
-	case strings.Contains(refused.message, "push out of date"):
+	case strings.Contains(refused.message, "push out of date"), strings.Contains(refused.message, "cannot lock ref"):
 		return fmt.Errorf("%w: the base branch moved meanwhile", forge.ErrNotReady)
 	case refused.status == http.StatusInternalServerError:
 		if blockers, _ := r.Blockers(ctx, n); slices.ContainsFunc(blockers, func(l forge.Link) bool { return l.Open }) {
