@@ -15,7 +15,7 @@ import (
 func (r *Reader) Comments(ctx context.Context, on forge.Target) ([]forge.Comment, error) {
 	c := &r.detailsOf(on).comments
 	if r.sweeping && on.Kind == forge.KindIssue && c.empty() {
-		if err := r.view.readCommentsInBulk(ctx); err != nil {
+		if err := r.view.readCommentsInBulk(ctx, c); err != nil {
 			return nil, err
 		}
 	}
@@ -30,7 +30,15 @@ func (r *Reader) Comments(ctx context.Context, on forge.Target) ([]forge.Comment
 
 // readCommentsInBulk tries the project-wide list once a sweep has read several issues' comments one
 // by one. How many more it will want is unknown, so each try may cost a few times what those did.
-func (v *View) readCommentsInBulk(ctx context.Context) error {
+func (v *View) readCommentsInBulk(ctx context.Context, missed *cell[[]forge.Comment]) error {
+	// A try that another consumer has under way is likely to bring these comments too.
+	if err := v.bulk.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer v.bulk.Release(1)
+	if !missed.empty() {
+		return nil
+	}
 	v.mu.Lock()
 	v.misses++
 	misses := v.misses

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"minh/forge"
 )
@@ -28,6 +29,7 @@ type View struct {
 	swept             cell[Changes]
 	info              cell[forge.Info]
 	writers           cell[forge.Names]
+	bulk              *semaphore.Weighted // held while the project's comments are listed
 
 	mu         sync.Mutex
 	issues     issueIndex
@@ -66,7 +68,7 @@ type details struct {
 // New returns an empty view of the project at path. seen is the highest stream sequence that the process has seen.
 func New(path string, repo func(path string) forge.Reader, seen func() uint64) *View {
 	return &View{
-		path: path, repo: repo, seen: seen,
+		path: path, repo: repo, seen: seen, bulk: semaphore.NewWeighted(1),
 		details: map[forge.Target]*details{},
 		far:     map[farTarget]*cell[forge.Link]{},
 	}

@@ -282,6 +282,25 @@ func TestASweepReadsCommentsInBulk(t *testing.T) {
 	}
 }
 
+func TestConsumersShareOneBulkReadOfComments(t *testing.T) {
+	f, v := newFake()
+	for n := range 50 {
+		f.comment(n+1, "text")
+	}
+	r := swept(t, v)
+	f.fail = func(string) error { // a slow forge, so that every consumer asks before it answers
+		time.Sleep(20 * time.Millisecond)
+		return nil
+	}
+	var consumers sync.WaitGroup
+	for n := range 9 {
+		consumers.Go(func() { must(r.Comments(t.Context(), forge.IssueTarget(n+1))) })
+	}
+	if consumers.Wait(); f.calls["Comments"] != 0 || f.calls["IssueComments"] != 1 {
+		t.Errorf("the comments took these reads: %v", f.calls)
+	}
+}
+
 func TestASweepCountsWhatNoEventAnnounced(t *testing.T) {
 	f, v := newFake()
 	swept(t, v)
