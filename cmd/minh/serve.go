@@ -156,11 +156,10 @@ func serve(ctx context.Context, live *config.Live, log *slog.Logger, l net.Liste
 
 // openAlone waits for a command that has the store open, but not for another service.
 func openAlone(ctx context.Context, live *config.Live, log *slog.Logger) (svc *handlers.Service, err error) {
-	// A killed service's locks can outlive it by a moment, in a child that it had just forked.
-	dataDir, patience := live.Get().DataDir, time.Now().Add(3*time.Second)
+	dataDir := live.Get().DataDir
 	err = whileLocked(ctx, func() error {
 		if svc, err = openService(ctx, live, log); errors.Is(err, bus.ErrLocked) {
-			if other, _ := beacon.Find(dataDir); other != "" && time.Now().After(patience) {
+			if other, _ := beacon.Find(dataDir); other != "" {
 				return fmt.Errorf("another minh, at %s, is using the data directory %s: stop it, or set data_dir to another", other, dataDir)
 			}
 		}

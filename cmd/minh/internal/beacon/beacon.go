@@ -2,6 +2,10 @@
 //
 // The address counts only while the service holds a lock on its file. After a crash the port may
 // belong to another program, which must never be sent the API token.
+//
+// The lock is a record lock, which ends with its process. An flock would live on in a child that a killed
+// service had just forked. Closing the file anywhere in a process ends its record lock,
+// so the service never calls Find after Light.
 package beacon
 
 import (
@@ -28,7 +32,7 @@ func Light(dataDir, url string) (out func(), err error) {
 	}
 	// A new file, locked before it takes the name, so that an old address is never under a live lock.
 	_, err = f.WriteString(url + "\n")
-	if err = errors.Join(err, unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)); err == nil {
+	if err = errors.Join(err, unix.FcntlFlock(f.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})); err == nil {
 		err = os.Rename(f.Name(), filepath.Join(dataDir, File))
 	}
 	if err != nil {
@@ -47,7 +51,8 @@ func Find(dataDir string) (string, error) {
 		return "", fmt.Errorf("find the service: %w", err)
 	}
 	defer f.Close()
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+	lock := unix.Flock_t{Type: unix.F_RDLCK}
+	if err := unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock); err != nil || lock.Type == unix.F_UNLCK {
 		return "", err
 	}
 	url, err := io.ReadAll(f)
