@@ -73,6 +73,8 @@ type Git interface {
 
 // Diff is what an MR would change.
 type Diff struct {
+	// Base is the commit of the target branch that it was measured against.
+	Base  string
 	Files []FileChange
 	// Foreign means that one of its commits was not made by minh.
 	Foreign bool

@@ -17,36 +17,35 @@ import (
 // diffs remembers what git said of one project's open MRs, so that one that only waits costs no fetch.
 // Nothing is written, and no task starts, on its word alone.
 type diffs struct {
-	mu   sync.Mutex
-	mrs  map[int]measured
-	tips map[string]string // of the target branches, as last fetched
+	mu  sync.Mutex
+	mrs map[int]measured
 }
 
-// measured holds for one head, against the target branch at tip or at some later commit. tip may be empty.
+// measured holds for one head and one target branch.
 type measured struct {
 	rules.Diff
-	head, base, tip string
+	head, target string
 }
 
 func (g *Gate) diffsOf(p *project.Project) *diffs {
 	d, ok := g.diffs.Load(p.Project)
 	if !ok {
-		d, _ = g.diffs.LoadOrStore(p.Project, &diffs{mrs: map[int]measured{}, tips: map[string]string{}})
+		d, _ = g.diffs.LoadOrStore(p.Project, &diffs{mrs: map[int]measured{}})
 	}
 	return d.(*diffs)
 }
 
-func (d *diffs) get(mr forge.MR) (m measured, ok bool, tip string) {
+func (d *diffs) get(mr forge.MR) (_ rules.Diff, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	m = d.mrs[mr.Number]
-	return m, m.head == mr.Head && m.base == mr.Base, d.tips[mr.Base]
+	m := d.mrs[mr.Number]
+	return m.Diff, m.head == mr.Head && m.target == mr.Base
 }
 
-func (d *diffs) put(n int, m measured) {
+func (d *diffs) put(mr forge.MR, diff rules.Diff) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.mrs[n] = m
+	d.mrs[mr.Number] = measured{diff, mr.Head, mr.Base}
 }
 
 func (d *diffs) forget(n int) {
@@ -64,12 +63,6 @@ func (d *diffs) keep(open []forge.MR) {
 	})
 }
 
-func (d *diffs) setTip(branch, tip string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.tips[branch] = tip
-}
-
 // Git measures a project's MRs afresh.
 func (g *Gate) Git(p *project.Project) *checkout.Mirror {
 	return g.Checkouts.Mirror(p.Project, p.Remote(config.Agent{}))
@@ -82,29 +75,20 @@ func (f inspector) Inspect(ctx context.Context, mr forge.MR) (rules.Diff, error)
 
 // recall is git for a first look.
 func (m *watched) recall(ctx context.Context, mr forge.MR) (rules.Diff, error) {
-	known, ok, tip := m.diffs.get(mr)
-	if ok {
-		return known.Diff, nil
-	}
-	if tip == "" { // so that the next push to that branch has something to be compared with
-		tip, err := m.mirror.Fetch(ctx, mr.Base)
-		if err != nil {
-			return rules.Diff{}, err
-		}
-		m.diffs.setTip(mr.Base, tip)
+	if known, ok := m.diffs.get(mr); ok {
+		return known, nil
 	}
 	return m.measure(ctx, mr)
 }
 
 // measure is git for the last look, which later first looks then agree with.
 func (m *watched) measure(ctx context.Context, mr forge.MR) (rules.Diff, error) {
-	_, _, tip := m.diffs.get(mr)
 	diff, err := m.mirror.Inspect(ctx, mr)
 	if err != nil {
 		m.diffs.forget(mr.Number)
 		return diff, err
 	}
-	m.diffs.put(mr.Number, measured{diff, mr.Head, mr.Base, tip})
+	m.diffs.put(mr, diff)
 	return diff, nil
 }
 
@@ -132,13 +116,12 @@ func (g *Gate) follow(ctx context.Context, p *project.Project, mrs []forge.MR) (
 		} else if err != nil {
 			return nil, err
 		}
-		known.setTip(base, tip)
 		spared := sparedBy(ctx, mirror, tip)
 		for _, mr := range mrs {
-			old, ok, _ := known.get(mr)
-			now := measured{old.Diff, mr.Head, base, tip}
-			if !ok || !spared(old) {
-				if now.Diff, err = mirror.Measure(ctx, mr, tip); project.Unreachable(err) {
+			old, ok := known.get(mr)
+			now := old
+			if now.Base = tip; !ok || !spared(old) {
+				if now, err = mirror.Measure(ctx, mr, tip); project.Unreachable(err) {
 					return nil, err
 				} else if err != nil { // its own examination says why
 					known.forget(mr.Number)
@@ -146,7 +129,7 @@ func (g *Gate) follow(ctx context.Context, p *project.Project, mrs []forge.MR) (
 					continue
 				}
 			}
-			if known.put(mr.Number, now); now.Conflict != old.Conflict {
+			if known.put(mr, now); now.Conflict != old.Conflict {
 				changed = append(changed, mr.Number)
 			}
 		}
@@ -155,14 +138,14 @@ func (g *Gate) follow(ctx context.Context, p *project.Project, mrs []forge.MR) (
 }
 
 // sparedBy returns a test of whether a measurement still holds now that its target branch is at tip.
-func sparedBy(ctx context.Context, mirror *checkout.Mirror, tip string) func(measured) bool {
+func sparedBy(ctx context.Context, mirror *checkout.Mirror, tip string) func(rules.Diff) bool {
 	since := map[string][]rules.FileChange{tip: nil}
-	return func(m measured) bool {
-		files, ok := since[m.tip]
-		if !ok && m.tip != "" {
+	return func(m rules.Diff) bool {
+		files, ok := since[m.Base]
+		if !ok {
 			var err error
-			if files, err = mirror.Changes(ctx, m.tip, tip); err == nil { // else the MR is measured in full
-				since[m.tip], ok = files, true
+			if files, err = mirror.Changes(ctx, m.Base, tip); err == nil { // else the MR is measured in full
+				since[m.Base], ok = files, true
 			}
 		}
 		return ok && !rules.Overlap(m.Files, files)

@@ -76,13 +76,41 @@ func TestAnIntentIsAboutOneCommit(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAnswerCountsAsARefusal(t *testing.T) {
-	if _, refused := patienceFor(fmt.Errorf("merge: %w", store.ErrPaused)); refused {
+func TestWhenARefusalIsTheLastWord(t *testing.T) {
+	if _, refused := refusalOf(fmt.Errorf("merge: %w", store.ErrPaused), ""); refused {
 		t.Error("a pause is no refusal")
 	}
-	for _, err := range []error{forge.ErrNotReady, forge.ErrHeadMoved, forge.ErrDenied, forge.ErrRefused} {
-		if p, refused := patienceFor(fmt.Errorf("merge: %w", err)); !refused || p.tries < 2 {
-			t.Errorf("%v: got %+v, %t", err, p, refused)
+	always := func(err error) func(int) (refusal, bool) {
+		return func(int) (refusal, bool) { return refusalOf(err, "aaaa") }
+	}
+	for _, c := range []struct {
+		name   string
+		gap    time.Duration
+		answer func(try int) (refusal, bool)
+		want   int
+	}{
+		{"refused", time.Second, always(forge.ErrRefused), 4},
+		{"denied in a burst", 100 * time.Millisecond, always(forge.ErrDenied), 31},
+		{"denied, with long pauses", time.Hour, always(forge.ErrDenied), 4},
+		{"checking", 10 * time.Second, always(forge.ErrNotReady), 13},
+		{"the head has moved", time.Minute, always(forge.ErrHeadMoved), 10},
+		{"denied after five checks", time.Second, func(try int) (refusal, bool) {
+			if try <= 5 {
+				return refusalOf(forge.ErrNotReady, "aaaa")
+			}
+			return refusalOf(forge.ErrDenied, "aaaa")
+		}, 9},
+		{"checking again after each of 60 other merges", 10 * time.Second, func(try int) (refusal, bool) {
+			return refusalOf(forge.ErrNotReady, fmt.Sprint(min(try, 61)))
+		}, 73},
+		{"checking for ever", 10 * time.Second, func(try int) (refusal, bool) { return refusalOf(forge.ErrNotReady, fmt.Sprint(try)) }, mostRefusals},
+	} {
+		var record store.Refusals
+		for try, now := 1, time.Now(); try <= c.want; try, now = try+1, now.Add(c.gap) {
+			no, refused := c.answer(try)
+			if final := no.count(&record, now); !refused || final != (try == c.want) {
+				t.Errorf("%s: try %d is a refusal: %t, and the last: %t", c.name, try, refused, final)
+			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package review
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -120,7 +119,7 @@ func (m *watched) intend(ctx context.Context, outcome rules.Outcome, reason stri
 		if w.Closing == outcome && w.Reason == reason {
 			return bus.Unchanged
 		}
-		w.Closing, w.Reason, w.Since, w.Refusals = outcome, reason, time.Now().UTC(), 0
+		w.Closing, w.Reason, w.Since, w.Refusals = outcome, reason, time.Now().UTC(), store.Refusals{}
 		if outcome == rules.Reject {
 			r.AddSetback("Its merge request was rejected: " + reason)
 		}
@@ -129,7 +128,9 @@ func (m *watched) intend(ctx context.Context, outcome rules.Outcome, reason stri
 }
 
 // dropIntent keeps a person's later merge or close from being taken for minh's.
-func dropIntent(w *store.Watch) { w.Closing, w.Reason, w.Since, w.Refusals = "", "", time.Time{}, 0 }
+func dropIntent(w *store.Watch) {
+	w.Closing, w.Reason, w.Since, w.Refusals = "", "", time.Time{}, store.Refusals{}
+}
 
 func (m *watched) reject(ctx context.Context, pen project.Pen, d rules.GateDecision) error {
 	if err := m.intend(ctx, rules.Reject, d.Reason); err != nil {
@@ -144,53 +145,3 @@ func (m *watched) reject(ctx context.Context, pen project.Pen, d rules.GateDecis
 	m.mr.State = forge.MRClosed
 	return m.wrapUp(ctx, &pen)
 }
-
-// merge returns when to try again, if the forge said no.
-func (m *watched) merge(ctx context.Context, pen project.Pen, d rules.GateDecision) (again time.Time, _ error) {
-	head := d.MR.Head
-	if err := m.intend(ctx, rules.Merge, m.record.Gate.Reviews[head].Reason); err != nil {
-		return again, err
-	}
-	answer := pen.Write(ctx, func(w forge.Writer) error { return w.Merge(ctx, m.mr.Number, head) })
-	if answer == nil {
-		m.mr.State = forge.MRMerged
-		return again, m.wrapUp(ctx, &pen)
-	}
-	p, refused := patienceFor(answer)
-	if !refused {
-		return again, answer
-	}
-	err := m.save(ctx, func(r *store.Issue) error {
-		w := &r.Watch
-		w.Refusals++
-		again = time.Now().Add(mergePause(w.Refusals))
-		if review, ok := r.Gate.Reviews[head]; ok && w.Refusals >= p.tries && time.Since(w.Since) >= p.time {
-			review.Refusal = m.Config.Redact(answer.Error())
-			r.Gate.Reviews[head], again = review, time.Now()
-			dropIntent(w)
-		}
-		return nil
-	})
-	return again, err
-}
-
-// patience is how often, and for how long, a forge must say no before that is recorded as its last word.
-// The count keeps a pause or a restart from using up the time, and the time a burst of events the count.
-type patience struct {
-	tries int
-	time  time.Duration
-}
-
-// patienceFor reports false for a failure that is no answer, such as an outage.
-func patienceFor(err error) (_ patience, refused bool) {
-	switch {
-	case errors.Is(err, forge.ErrNotReady), errors.Is(err, forge.ErrHeadMoved):
-		return patience{10, 2 * time.Minute}, true
-	case errors.Is(err, forge.ErrDenied), errors.Is(err, forge.ErrRefused):
-		return patience{4, 3 * time.Second}, true
-	}
-	return patience{}, false
-}
-
-// mergePause doubles from half a second to sixteen.
-func mergePause(refusals int) time.Duration { return 250 * time.Millisecond << min(refusals, 6) }

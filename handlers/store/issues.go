@@ -85,13 +85,21 @@ type Watch struct {
 	Told     string `json:"told,omitempty"`
 	Tellings int    `json:"tellings,omitempty"`
 	// Closing is Merge or Reject from just before that write, which was first tried at Since.
-	Closing rules.Outcome `json:"closing,omitempty"`
-	Reason  string        `json:"reason,omitempty"`
-	Since   time.Time     `json:"since,omitzero"`
-	// Refusals counts how often the forge has answered that merge with no.
-	Refusals int `json:"refusals,omitempty"`
+	Closing  rules.Outcome `json:"closing,omitempty"`
+	Reason   string        `json:"reason,omitempty"`
+	Since    time.Time     `json:"since,omitzero"`
+	Refusals Refusals      `json:"refused,omitzero"`
 	// ReviewTask gave the latest verdict.
 	ReviewTask string `json:"review_task,omitempty"`
+}
+
+// Refusals counts how often the forge has answered a merge with no.
+type Refusals struct {
+	Total int `json:"total"`
+	// InARow counts the latest ones, which all had this Cause, and of which the first came at Since.
+	InARow int       `json:"in_a_row"`
+	Cause  string    `json:"cause"`
+	Since  time.Time `json:"since"`
 }
 
 // StartAfresh forgets what held the issue back, as a person's retry or unparking asks.

@@ -132,7 +132,7 @@ func TestMerge(t *testing.T) {
 	wantErr(t, other.Push(ctx, c.Commit, "fix", c.Parent), nil)
 	equal(t, sh(t, w.bare, "git log -1 --format=%P fix"), mr.Head+" "+base)
 	mr.Head = c.Commit
-	equal(t, cmp.Diff(rules.Diff{Files: []rules.FileChange{{Path: "a.txt", Added: 1}}}, must(w.Inspect(ctx, mr))), "")
+	equal(t, cmp.Diff(rules.Diff{Base: base, Files: []rules.FileChange{{Path: "a.txt", Added: 1}}}, must(w.Inspect(ctx, mr))), "")
 
 	again := must(w.CheckoutMerge(ctx, c.Commit, base))
 	t.Cleanup(func() { wantErr(t, again.Remove(), nil) })

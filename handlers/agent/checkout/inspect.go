@@ -86,7 +86,7 @@ func (m *Mirror) measure(ctx context.Context, base, head string) (rules.Diff, er
 
 	fork, err := m.git("merge-base", base, head).line(ctx)
 	if saidNo(err) { // no common history, which is never minh's doing
-		return rules.Diff{Foreign: true, Conflict: true}, nil
+		return rules.Diff{Base: base, Foreign: true, Conflict: true}, nil
 	} else if err != nil {
 		return rules.Diff{}, err
 	}
@@ -94,7 +94,7 @@ func (m *Mirror) measure(ctx context.Context, base, head string) (rules.Diff, er
 	if err != nil {
 		return rules.Diff{}, err
 	}
-	diff := rules.Diff{Files: changes.files}
+	diff := rules.Diff{Base: base, Files: changes.files}
 	committers, err := m.git("rev-list", "--no-commit-header", "--format=%cn <%ce>", head, "^"+base, "--").output(ctx)
 	if err != nil {
 		return rules.Diff{}, err

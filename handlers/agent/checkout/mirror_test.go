@@ -279,8 +279,8 @@ func TestInspect(t *testing.T) {
 	w, ctx := newWorld(t), t.Context()
 	w.person(`printf '*.txt -diff\n*.bin diff\n' >.gitattributes`)
 	mr := w.mr(`sed -i 1,2d a.txt; echo end >>a.txt; printf '\0' >x.bin; mv src/b.go src/c.go; rm .gitignore`)
-	w.person("touch elsewhere")
-	want := rules.Diff{Files: []rules.FileChange{
+	base := w.person("touch elsewhere")
+	want := rules.Diff{Base: base, Files: []rules.FileChange{
 		{Path: ".gitignore", Removed: 1, Deleted: true}, {Path: "a.txt", Added: 1, Removed: 2},
 		{Path: "src/c.go", OldPath: "src/b.go"}, {Path: "x.bin", Binary: true},
 	}}
@@ -303,7 +303,7 @@ func TestInspect(t *testing.T) {
 
 	mr.Head = w.person("git checkout -q --orphan alone")
 	mr.Branch = "alone"
-	equal(t, cmp.Diff(rules.Diff{Foreign: true, Conflict: true}, must(w.Inspect(ctx, mr))), "")
+	equal(t, cmp.Diff(rules.Diff{Base: base, Foreign: true, Conflict: true}, must(w.Inspect(ctx, mr))), "")
 	_, err = w.Inspect(ctx, forge.MR{Head: head, Branch: "gone", Base: "main"})
 	wantErr(t, err, forge.ErrHeadMoved)
 	_, err = w.Inspect(ctx, forge.MR{Head: head, Branch: "fix", Base: "fix-gone"})

@@ -101,7 +101,21 @@ func (x *trial) converge() (v verdict) {
 			deadline = time.Now().Add(convergence)
 		}
 	}
+	if len(v.tooMuch) == 0 && len(v.missing) > 0 {
+		for _, s := range left[:min(len(left), 3)] {
+			x.explain(s)
+		}
+	}
 	return v
+}
+
+// explain logs what minh makes of a story that has not ended.
+func (x *trial) explain(s *story) {
+	explanation, err := x.service().Explain(x.t.Context(), x.Ref(forge.IssueTarget(s.issue)))
+	x.must(err)
+	for _, o := range explanation.Opinions {
+		x.t.Logf("%s: %s on %s: %s: %s", s.tag, o.By, o.Target, o.Answer, o.Reason)
+	}
 }
 
 // judge reads the forge, round the proxy, and minh's own account of itself.

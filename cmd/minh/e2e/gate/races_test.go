@@ -148,11 +148,16 @@ func TestAFailedMergeCall(t *testing.T) {
 
 		var calls atomic.Int32
 		onMerge(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-			if status := map[int32]int{1: http.StatusBadGateway, 2: http.StatusForbidden}[calls.Add(1)]; status != 0 {
-				refuse(w, status, "not now")
-				return
+			switch calls.Add(1) {
+			case 1:
+				refuse(w, http.StatusBadGateway, "not now")
+			case 2, 3, 4: // the forge is checking, which must not use up the patience for what follows
+				refuse(w, http.StatusMethodNotAllowed, "Please try again later")
+			case 5:
+				refuse(w, http.StatusForbidden, "not now")
+			default:
+				next.ServeHTTP(w, r)
 			}
-			next.ServeHTTP(w, r)
 		})
 		flaky.green().merged().wantEvents(rules.Merge)
 
