@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
-	"time"
 
 	"minh/bus"
 	"minh/cmd/minh/internal/beacon"
