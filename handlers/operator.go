@@ -3,7 +3,6 @@ package handlers
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"strings"
 	"time"
@@ -116,6 +115,9 @@ func (s *Service) Resume(ctx context.Context, by string) error {
 
 // Cancel implements ops.Operator.
 func (s *Service) Cancel(ctx context.Context, target, by string) (string, error) {
+	if strings.EqualFold(target, ops.TheRun) {
+		return s.runs.Cancel(ctx, someone(by))
+	}
 	p, n, err := s.issueOf(ctx, target)
 	if err != nil {
 		return "", err

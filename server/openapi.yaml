@@ -144,7 +144,7 @@ paths:
   /api/cancel:
     post:
       operationId: cancel
-      summary: Stop the work on a target, and park it.
+      summary: Stop the work on a target and park it or, with the target "run", end the requested run.
       requestBody: &order {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Order"}}}}
       responses: *result
   /api/retry:

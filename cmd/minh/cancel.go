@@ -28,9 +28,10 @@ func (c targetOrder) give(ctx context.Context, a *app, order func(op ops.Operato
 type cancelCmd struct{ targetOrder }
 
 func (cancelCmd) Help() string {
-	return `The issue gets the label minh:parked, and is left alone until that is removed or minh retry is given.
+	return `The issue gets the label minh:parked, and is left alone until that is removed or minh retry is given. The target "run" ends the requested run instead: it starts no more tasks, and parks nothing.
 
-    minh cancel acme/api#42`
+    minh cancel acme/api#42
+    minh cancel run`
 }
 
 func (c cancelCmd) Run(ctx context.Context, a *app) error { return c.give(ctx, a, ops.Operator.Cancel) }

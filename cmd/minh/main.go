@@ -47,7 +47,7 @@ type cli struct {
 	Start  runCmd    `cmd:"" group:"Act" name:"run" help:"Have agents work through issues under one budget."`
 	Pause  pauseCmd  `cmd:"" group:"Act" help:"Stop every new task and forge write."`
 	Resume resumeCmd `cmd:"" group:"Act" help:"End a pause, or a hold for a model outage."`
-	Cancel cancelCmd `cmd:"" group:"Act" help:"Stop the work on an issue, and park it."`
+	Cancel cancelCmd `cmd:"" group:"Act" help:"Stop the work on an issue and park it, or end a run."`
 	Retry  retryCmd  `cmd:"" group:"Act" help:"Give an issue a fresh start."`
 
 	Token      tokenCmd      `cmd:"" group:"Connect" help:"Print the API token, or the dashboard's sign-in link."`

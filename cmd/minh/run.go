@@ -74,7 +74,7 @@ func (c runCmd) Run(ctx context.Context, a *app) error {
 	w := watcher{service: service, out: out, progress: a.err, told: map[string]ops.ItemStatus{}}
 	id := run.ID
 	if run, err = w.follow(ctx, id); err != nil {
-		a.err.Printf("The run was not stopped. minh tasks --run %s shows it, and minh pause holds it.\n", id)
+		a.err.Printf("The run was not stopped. minh tasks --run %s shows it, and minh cancel run ends it.\n", id)
 		return err
 	}
 	out.Printf("\n%s in %s: %d fixed, %d failed, %d skipped (%.0f%% success). Cost: $%.4f of $%.2f.\n", term.Bold.Of("Finished"),

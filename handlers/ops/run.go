@@ -11,6 +11,9 @@ type Preview struct {
 	MaxTurns  int       `json:"max_turns"`
 }
 
+// TheRun is the target by which cancel names the requested run that is under way.
+const TheRun = "run"
+
 // RunRequest starts a run.
 type RunRequest struct {
 	// Targets are exactly the issues to work on. None means all that a preview would list.

@@ -115,6 +115,11 @@ func (d *driver) work(ctx context.Context) error {
 
 // step moves the current issue on as far as it can go without waiting.
 func (d *driver) step(ctx context.Context) error {
+	stored, _, err := d.Store.Run(ctx, d.run.ID)
+	if err != nil {
+		return err
+	}
+	d.run.Cancel = stored.Cancel
 	item := d.run.Items[d.run.Next]
 	p, ok := d.Get(forge.Project{Forge: item.Forge, Path: item.Repo})
 	if !ok {
@@ -122,19 +127,29 @@ func (d *driver) step(ctx context.Context) error {
 	}
 	// In this order: a task is in the table of tasks before it leaves the record.
 	record, err := d.Store.Issue(ctx, p.Ref(item.Issue))
-	if err != nil || item.Task != "" && record.Active != nil && record.Active.ID == item.Task {
+	if err != nil {
 		return err
+	}
+	// A task counts as the run's only once it says so, since until then it has a budget of its own.
+	if a := record.Active; a != nil && a.ID == item.Task && a.Run == d.run.ID {
+		if d.run.Cancel == "" {
+			return nil
+		}
+		return d.withdraw(ctx, d.run)
 	}
 	if item.Task != "" {
 		task, ended, err := d.Store.EndedTask(ctx, item.Task)
 		if err != nil {
 			return err
 		}
-		if ended {
+		if ended && task.Run == d.run.ID {
 			return d.account(ctx, task)
 		}
 	}
 
+	if d.run.Cancel != "" {
+		return d.skipRest(ctx, d.run.Cancel)
+	}
 	if why := full(d.run.SuccessCount+d.run.FailureCount, p.Settings().MaxIssues); why != "" {
 		return d.skip(ctx, why)
 	}
@@ -219,11 +234,9 @@ func skipped(r *store.Run, why string) {
 func (d *driver) skip(ctx context.Context, why string) error {
 	item := d.run.Items[d.run.Next]
 	item.Status, item.Reason = ops.ItemSkipped, why
-	// The issue may have turned confidential since the run began.
+	// The issue may have turned confidential since the run began. A forge that will not say must not hold the run up.
 	if p, ok := d.Get(forge.Project{Forge: item.Forge, Path: item.Repo}); ok {
-		if hidden, err := dispatch.Confidential(ctx, p, item.Issue); err != nil {
-			return err
-		} else if hidden {
+		if hidden, err := dispatch.Confidential(ctx, p, item.Issue); hidden || err != nil {
 			item.Title = project.Title(forge.Issue{Confidential: true})
 		}
 	}
@@ -238,9 +251,13 @@ func (d *driver) outOfMoney(ctx context.Context) error {
 	if err := d.Store.TellRun(ctx, ops.RunSpent, d.run.Run, nil); err != nil {
 		return err
 	}
+	return d.skipRest(ctx, fmt.Sprintf("the run's budget of $%.2f is spent", d.run.BudgetUSD))
+}
+
+func (d *driver) skipRest(ctx context.Context, why string) error {
 	return d.save(ctx, func(r *store.Run) {
 		for r.Next < len(r.Items) {
-			skipped(r, fmt.Sprintf("the run's budget of $%.2f is spent", r.BudgetUSD))
+			skipped(r, why)
 		}
 	})
 }

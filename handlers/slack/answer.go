@@ -21,7 +21,7 @@ const help = "I did not take that as a request, so I did nothing. I understand:\
 	"• `run self-maintenance` to preview a run, then `yes` or `no` in its thread\n" +
 	"• `status`, and `why acme/api#42`\n" +
 	"• `pause` and `resume`\n" +
-	"• `cancel acme/api#42` and `retry acme/api#42`"
+	"• `cancel the run`, `cancel acme/api#42` and `retry acme/api#42`"
 
 // answerNext carries out a lane's oldest request and queues the reply. A failure is told to the person
 // who asked, not tried again: an order carried out much later would surprise them.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"minh/handlers/ops"
 )
 
 // verb is what a message asks for.
@@ -62,6 +64,7 @@ var (
 	politeWord = regexp.MustCompile(`\b(?:` + politeness + `)\b`)
 	yes        = whole(`((yes|y|yep|yeah|yup|proceed|confirm|confirmed|go ahead|go for it|do it|run it)( |$))+`)
 	no         = whole(`((no|n|nope|nah|cancel|stop|abort|dont|do not|not now|never ?mind)( it)?( |$))+`)
+	endRun     = whole(`(cancel|stop|abort|end)( this)?( (self ?)?maintenance)? run`)
 
 	phrases = []struct {
 		verb     verb
@@ -104,6 +107,9 @@ func parseIntent(text string) intent {
 		said, targets = said[:last], []string{"#" + said[last]}
 	}
 	phrase := without(said, politeWord)
+	if len(targets) == 0 && endRun.MatchString(phrase) {
+		return intent{Verb: verbCancel, Targets: []string{ops.TheRun}}
+	}
 	for _, p := range phrases {
 		if len(targets) >= p.min && len(targets) <= p.max && p.words.MatchString(phrase) {
 			return intent{Verb: p.verb, Targets: targets}

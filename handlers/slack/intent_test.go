@@ -21,12 +21,13 @@ func wordings() map[string][]string {
 		"resume":            {"resume", "Unpause, thanks"},
 		"why acme/api#42":   {"why acme/api#42?", "Why isn't acme/api#42 being fixed?", "explain `acme/api#42`"},
 		"why https://code.example.com/Acme/api/-/issues/4?a=1&b=2": {"why <https://code.example.com/Acme/api/-/issues/4?a=1&amp;b=2|this one>"},
-		"cancel main:acme/my_api!7":                                {"Cancel main:acme/my_api!7!", "stop working on main:acme/my_api!7"},
-		"retry #42":                                                {"retry #42", "retry issue 42", "try #42 again"},
+		"cancel run":                {"Cancel the run", "please stop this run!", "abort the self-maintenance run"},
+		"cancel main:acme/my_api!7": {"Cancel main:acme/my_api!7!", "stop working on main:acme/my_api!7"},
+		"retry #42":                 {"retry #42", "retry issue 42", "try #42 again"},
 		"help": {
 			"", "help", "<@U0MINH>", "Don't run self-maintenance", "do not run self-maintenance", "never fix your bugs", "did you run self-maintenance?",
 			"run self-maintenance tomorrow", "stop self-maintenance", "yes?", "yes, but not #42", "yes #42", "yes no", "yesterday", "can you confirm", "you do it",
-			"ok", "&gt; yes", "~yes~", "yes 不", "don't pause", "I will resume", "can I resume?", "don't cancel #42", "cancel #1 #2", "retry", "why",
+			"ok", "&gt; yes", "~yes~", "yes 不", "don't pause", "I will resume", "can I resume?", "don't cancel #42", "don't stop the run", "cancel #1 #2", "retry", "why",
 			"Reply `yes` to proceed or `no` to cancel.", "yes" + strings.Repeat(" ", maxRequest),
 		},
 	}

@@ -33,7 +33,7 @@ const (
 
 const (
 	askAgain = " Say `run self-maintenance` for a new preview."
-	howStop  = " To stop work, say `cancel TARGET` or `pause`."
+	howStop  = " To stop work, say `cancel the run`, `cancel TARGET` or `pause`."
 )
 
 // preview makes an offer in place of the thread's last.

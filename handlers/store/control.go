@@ -67,6 +67,8 @@ func (s *Store) MayWrite(ctx context.Context) error {
 type Run struct {
 	ops.Run
 	Next int `json:"next"`
+	// Cancel is why it is to start no more tasks.
+	Cancel string `json:"cancel,omitempty"`
 }
 
 // Run reads a requested run.

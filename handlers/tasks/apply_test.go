@@ -44,3 +44,14 @@ func TestInterruptionsThatCostMoneyParkAnIssueInTheEnd(t *testing.T) {
 		t.Error("ten in a row did not park it")
 	}
 }
+
+func TestARunsTaskThatNeverStartedLeavesTheIssueAsDueAsItWas(t *testing.T) {
+	for _, due := range []time.Time{{}, time.Unix(1, 0)} {
+		var r store.Issue
+		r.Eligible, r.Due = true, due
+		apply(&r, rules.Task{Role: rules.RoleFix, Status: rules.Cancelled, Run: "run"}, store.Job{Outcome: &store.Outcome{}}, config.Default().SelfMaintenance)
+		if !r.Eligible || r.Due != due {
+			t.Errorf("due at %v: got %+v", due, r)
+		}
+	}
+}

@@ -248,6 +248,9 @@ func applyFix(r *store.Issue, done rules.Task, counts bool, s config.SelfMainten
 		r.Eligible, r.Due = true, done.FinishedAt
 		return
 	}
+	if done.Status == rules.Cancelled && done.StartedAt.IsZero() && done.Run != "" {
+		return // a run that came to nothing leaves the issue as due as it was
+	}
 	r.Due, r.Asked = time.Time{}, false
 	// From false, dispatch finds the issue due as soon as it is eligible again.
 	r.Eligible = counts && done.MRURL == ""
