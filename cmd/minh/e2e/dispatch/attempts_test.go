@@ -25,6 +25,7 @@ func TestWithdrawingAnIssueCancelsItsTask(t *testing.T) {
 			i.started(1)
 		}
 		queued := w.open("Queued", plan)
+		rig.Eventually(t, "the sixth issue has a task", func() bool { return len(queued.tasks()) > 0 })
 		w.s.Settle()
 		queued.close()
 		equal(t, "the charge of a task that never ran", queued.ends(1, rules.Cancelled).ChargedUSD, 0)
@@ -129,8 +130,9 @@ func TestAJanitorsRestartMakesExactlyOneTask(t *testing.T) {
 	eachForge(t, func(t *testing.T, w *world) {
 		// Two rules want this issue restarted, and each bounce is echoed by the forge.
 		w.configure("", "janitor: {mode: auto-heal, grace: 0, idle_after: 2s, dispatch_lookback: 2s, routing_labels: [bug]}")
-		w.start()
+		// Before the start, or with no grace the janitor may spend the window on the issue before it is assigned.
 		i := w.open("Flaky", `if [ "$(wc -l <$ME.starts)" = 2 ]; then change; fi; echo "It broke." >&2; exit 3`)
+		w.start()
 		i.ends(1, rules.Failed, "It broke.")
 		equal(t, "the attempt", i.ends(2, rules.Failed).Attempt, 2)
 		rig.Eventually(t, "the restart is in the history", func() bool { return len(w.s.Actions()) > 0 })

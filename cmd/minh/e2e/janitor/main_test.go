@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -144,7 +145,7 @@ func await(t testing.TB, s *rig.Service, want ...string) {
 // reconfigure changes the settings, and waits for the sweep that follows.
 func reconfigure(w *rig.World, s *rig.Service, settings string) {
 	w.T.Helper()
-	before := s.State().Projects[0].LastSweep
+	before := time.Now() // a sweep is dated by its start, so one that is under way does not count
 	w.Configure(settings)
 	rig.Eventually(w.T, "the new settings bring a sweep", func() bool { return s.State().Projects[0].LastSweep.After(before) })
 }

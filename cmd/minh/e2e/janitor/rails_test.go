@@ -173,6 +173,7 @@ func TestAPersonIsNeverUnassigned(t *testing.T) {
 
 func TestAFreshReadMakesAnActionANoop(t *testing.T) {
 	shared.EachForge(t, func(t *testing.T, w *rig.World) {
+		loseDeliveries(w) // a late one would bring a second look, and a second noop
 		n := story(w, approved)
 		w.Configure(janitor("mode: auto-heal"))
 		// A person gets there between the sweep's list and the last look.
@@ -192,6 +193,7 @@ func TestAFreshReadMakesAnActionANoop(t *testing.T) {
 		s.Settle()
 		same(t, "the history", brief(s.Actions()), did(rules.DesignApprovedNotClosed, rules.Noop, n))
 		noWrites(w, "after a fresh read")
+		w.InterceptDeliveries(nil)
 		check(t, repo.AddLabel(t.Context(), n, storyLabel))
 		await(t, s, did(rules.DesignApprovedNotClosed, rules.Close, n))
 	})
