@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +16,8 @@ import (
 // blockers sums up an issue's native dependencies and those in its description.
 type blockers struct {
 	// open names a blocker that is open or cannot be read, or is empty if there is none.
-	open string
+	open       string
+	unreadable bool // the one that open names
 	// With none open: whether there are any, and when the last of them closed.
 	exist  bool
 	closed time.Time
@@ -54,30 +56,27 @@ func (t *ticket) readBlockers() blockers {
 		}
 	}
 	var b blockers
-	add := func(link forge.Link) {
+	add := func(link forge.Link, name string) {
 		b.exist, b.closed = true, latest(b.closed, link.Closed)
 		if link.Open && b.open == "" {
-			b.open = t.linkName(link)
+			b.open, b.unreadable = name, link.Number == 0
 		}
 	}
 	for _, link := range readOf(t.look, "the blockers", t.Forge.Blockers, t.issue.Number) {
-		add(link)
+		add(link, t.linkName(link))
 	}
 	for i := 0; i < len(refs) && b.open == ""; i++ {
-		add(t.lookup(refs[i]))
+		named := forge.Link{Path: cmp.Or(refs[i].Path, t.Project.Path), Number: refs[i].Number}
+		add(t.lookup(named), t.linkName(named))
 	}
 	return b
 }
 
-func (l *look) lookup(ref prose.Ref) forge.Link {
-	if ref.Path == "" {
-		ref.Path = l.Project.Path
-	}
+func (l *look) lookup(ref forge.Link) forge.Link {
 	link := read(l, "a blocker", func(ctx context.Context) (forge.Link, error) { return l.Forge.Lookup(ctx, ref.Path, ref.Number) })
-	if link.Open && l.Dialect.MRSigil == "#" { // issues and MRs share their numbers, so it may be either
+	if link.Number == 0 && l.Dialect.MRSigil == "#" { // issues and MRs share their numbers, so it may be either
 		link = read(l, "a blocker", func(ctx context.Context) (forge.Link, error) { return l.Forge.LookupMR(ctx, ref.Path, ref.Number) })
 	}
-	link.Path, link.Number = ref.Path, ref.Number // one that is hidden comes back without them
 	return link
 }
 

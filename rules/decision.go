@@ -62,6 +62,8 @@ type Eligibility struct {
 	// Eligible means that a fix task may start. Reason says why, or why not and what would change that.
 	Eligible bool
 	Reason   string
+	// Unsure means that only a blocker which cannot be read stands in the way. That may be a passing fault, and so is no change to the issue.
+	Unsure bool
 	// Withdrawn means closed, unrouted, excluded, confidential or parked: a task under way is cancelled.
 	Withdrawn bool
 	// Parked means that the issue has the label.
@@ -112,6 +114,8 @@ type GateDecision struct {
 	Rework  ReworkKind
 	Request forge.Review
 	Cause   string
+	// Astray means that git does not find the MR's branch at its head.
+	Astray bool
 	// Again is when to look again without an event, or zero.
 	Again time.Time
 }

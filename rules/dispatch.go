@@ -63,6 +63,10 @@ func (t *ticket) eligibility() Eligibility {
 	if e.Reason = t.obstacle(); e.Reason != "" {
 		return e
 	}
+	if b := t.blockers(); b.open != "" {
+		e.Reason, e.Unsure = blocked(b).Reason, b.unreadable
+		return e
+	}
 	// A non-writer can make their issue eligible again at will, so for them even a success is an attempt.
 	again := e.Text != "" && !state.Eligible && state.Active == nil
 	if state.Attempts >= t.settings().MaxAttempts && (again || state.fellShort(own)) {
@@ -92,7 +96,7 @@ func (in Input) withdrawal(issue forge.Issue) string {
 	return ""
 }
 
-// obstacle says what a routed issue is waiting for, or is empty.
+// obstacle says what a routed issue is waiting for, blockers apart, or is empty.
 func (t *ticket) obstacle() string {
 	if n, limit := utf8.RuneCountInString(cleanText(t.issue.Body)), t.settings().MaxDescription; n > limit {
 		return fmt.Sprintf("its description has %d characters; shorten it to %d, or raise self_maintenance.max_description", n, limit)
@@ -102,9 +106,6 @@ func (t *ticket) obstacle() string {
 	}
 	if mr, ok := t.mrIn(forge.MRMerged); ok && !t.reopenedSince(mr.Ended) {
 		return fmt.Sprintf("its MR %s was merged; if work remains, close the issue and reopen it", t.mrName(mr))
-	}
-	if b := t.blockers(); b.open != "" {
-		return blocked(b).Reason
 	}
 	return ""
 }

@@ -84,10 +84,7 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 	diff := readOf(g.look, "the diff", git.Inspect, g.mr)
 	if errors.Is(g.err, forge.ErrHeadMoved) {
 		g.err = nil
-		d := g.answer(Wait, "the branch has moved on from %s, and the gate starts again on its new head", short(g.mr.Head))
-		// The forge catches up with a push in a moment, but may keep an MR whose branch is gone for ever.
-		d.Again = g.Now.Add(pollDelay(g.Now.Sub(latest(g.headSeen(), g.mr.Updated)), g.rules.CIPollInterval))
-		return d
+		return g.astray()
 	}
 	if diff.Foreign {
 		return g.leave("it has a commit that minh did not make, so minh neither changes nor merges it")
@@ -102,6 +99,21 @@ func (g *gate) admit(git Git, issueOpen bool) GateDecision {
 		}
 	}
 	return g.weigh(diff)
+}
+
+// astray waits for the forge to catch up with a push. That takes a moment, or never happens.
+func (g *gate) astray() GateDecision {
+	var waited time.Duration
+	if g.state.Head == g.mr.Head && !g.state.Astray.IsZero() {
+		waited = g.Now.Sub(g.state.Astray)
+	}
+	d := g.leave("its branch is gone or no longer at %s, and the forge has not noticed; pushing the branch again may mend that", short(g.mr.Head))
+	if waited < g.rules.CIPollTimeout {
+		d = g.answer(Wait, "the branch has moved on from %s, and the gate starts again on its new head", short(g.mr.Head))
+		d.Again = g.Now.Add(pollDelay(waited, g.rules.CIPollInterval))
+	}
+	d.Astray = true
+	return d
 }
 
 func (g *gate) reopened() bool { return g.mr.Number <= g.record.SettledMR }

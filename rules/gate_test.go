@@ -65,6 +65,9 @@ func TestGate(t *testing.T) {
 		{"switched off", all(red, func(w *world) { w.cfg.SelfMaintenance.Enabled = false }), Ignore, Ignore, "enabled is off", 0},
 		{"a task under way", func(w *world) { w.state.Active = &Task{Role: RoleReview, Status: Running} }, Wait, Wait, "review task is running", 0},
 		{"pushed to", func(w *world) { w.moved = true }, Wait, Wait, "moved on", time.Second},
+		{"pushed to, and the forge never notices", func(w *world) {
+			w.moved, w.state.Gate.Astray = true, now.Add(-time.Hour)
+		}, Leave, Ignore, "has not noticed", 0},
 
 		{"draft", all(red, func(w *world) { w.mrs[0].Draft = true }), Leave, Ignore, "draft", 0},
 		{"excluded MR", all(red, func(w *world) { w.mrs[0].Labels = forge.Names{"BLOCKED"} }), Leave, Ignore, "BLOCKED", 0},

@@ -64,6 +64,8 @@ type GateState struct {
 	// Head is the commit last seen, and HeadSeen when it first was: the wait for CI starts then.
 	Head     string    `json:"head,omitempty"`
 	HeadSeen time.Time `json:"head_seen,omitzero"`
+	// Astray is since when the MR's branch has been gone or at another commit, while the forge says Head.
+	Astray time.Time `json:"astray,omitzero"`
 	// Reviews holds the reviewer's one answer for each commit.
 	Reviews map[string]Review `json:"reviews,omitempty"`
 	// Reworked has the GateDecision.Cause of each rework that was done.

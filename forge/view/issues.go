@@ -120,10 +120,15 @@ func (r *Reader) unlisted(ctx context.Context, n int) (forge.Issue, bool, error)
 	return issue, true, nil
 }
 
+// visible is asked before "not found" is believed: a forge says that of everything in a project that the token has lost for now.
+func (v *View) visible(ctx context.Context) error {
+	_, err := v.repo(v.path).Info(ctx)
+	return err
+}
+
 // forget takes an issue that the forge cannot find out of the index.
 func (v *View) forget(ctx context.Context, n int) error {
-	// A forge says the same of every issue of a project that the token has lost for now.
-	if _, err := v.repo(v.path).Info(ctx); err != nil {
+	if err := v.visible(ctx); err != nil {
 		return err
 	}
 	v.mu.Lock()

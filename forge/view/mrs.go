@@ -163,7 +163,7 @@ func (r *Reader) MR(ctx context.Context, n int) (forge.MR, bool, error) {
 	}
 	mr, err := r.readMR(ctx, n)
 	if gone(err) {
-		return forge.MR{}, false, nil
+		return forge.MR{}, false, r.view.visible(ctx)
 	}
 	return mr, err == nil, err
 }

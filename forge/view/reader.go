@@ -66,13 +66,13 @@ func (r *Reader) IsWriter(ctx context.Context, account string) (bool, error) {
 	return writers.Has(account), err
 }
 
-// Lookup reads an issue in any state and project. One that is gone or hidden comes back as open.
+// Lookup reads an issue in any state and project. One that is gone or hidden comes back as open, with no number.
 func (r *Reader) Lookup(ctx context.Context, path string, n int) (forge.Link, error) {
 	v := r.view
 	load := func(ctx context.Context) (forge.Link, error) {
 		issue, err := v.repo(path).Issue(ctx, n)
 		if gone(err) || errors.Is(err, forge.ErrDenied) && !strings.EqualFold(path, v.path) {
-			return forge.Link{Path: path, Number: n, Open: true}, nil
+			return forge.Link{Open: true}, nil
 		}
 		return forge.Link{Path: path, Number: n, Open: issue.Open, Closed: issue.Closed}, err
 	}
@@ -90,7 +90,10 @@ func (r *Reader) Lookup(ctx context.Context, path string, n int) (forge.Link, er
 func (r *Reader) LookupMR(ctx context.Context, path string, n int) (forge.Link, error) {
 	v := r.view
 	link := func(mr forge.MR) forge.Link {
-		return forge.Link{Path: path, Number: n, Open: !exists(mr) || mr.State == forge.MROpen, Closed: mr.Ended}
+		if !exists(mr) {
+			return forge.Link{Open: true}
+		}
+		return forge.Link{Path: path, Number: n, Open: mr.State == forge.MROpen, Closed: mr.Ended}
 	}
 	if strings.EqualFold(path, v.path) {
 		mr, _, err := r.MR(ctx, n)

@@ -162,7 +162,7 @@ func advance(r store.Issue, e rules.Eligibility, now time.Time) store.Issue {
 	if e.Eligible && !r.Eligible {
 		r.Due = now.UTC()
 	}
-	if r.Eligible = e.Eligible && r.ToPark == ""; !r.Eligible {
+	if r.Eligible = (e.Eligible || e.Unsure && r.Eligible) && r.ToPark == ""; !r.Eligible {
 		r.Due, r.Asked = time.Time{}, false
 	}
 	// Its author can close and reopen an issue, so only unrouting forgets the text.

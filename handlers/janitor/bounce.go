@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"minh/forge"
 	"minh/handlers/ops"
@@ -12,11 +14,24 @@ import (
 	"minh/handlers/store"
 )
 
+// lateWrite is how long a forge may take to carry out a write that it did not answer.
+const lateWrite = time.Minute
+
+var errUnanswered = errors.New("the forge did not confirm the removal")
+
 // bounce goes from whichever step has been reached to the end. Each step can be repeated.
 func (i intent) bounce(ctx context.Context, pen project.Pen) (ops.Entry, error) {
 	var failure, unstored error
-	if !i.Removed {
+	switch {
+	case i.Removed:
+	case i.Unanswered.IsZero():
 		failure = i.takeOff(ctx, pen)
+	default:
+		failure = errUnanswered
+	}
+	if i.Unanswered.IsZero() && errors.Is(failure, errUnanswered) {
+		i.Unanswered = time.Now().UTC()
+		unstored = i.update(ctx, func(issue *store.Issue) { issue.Restart.Unanswered = i.Unanswered })
 	}
 	// After any error too: a write whose reply was lost may have been made.
 	issue, exists, err := i.read(ctx)
@@ -31,6 +46,8 @@ func (i intent) bounce(ctx context.Context, pen project.Pen) (ops.Entry, error) 
 	switch err = errors.Join(unstored, err); {
 	case err != nil:
 		return i.Entry, i.postpone(ctx, errors.Join(failure, err))
+	case failure != nil && !lacking && time.Since(i.Unanswered) < lateWrite:
+		return i.Entry, i.postpone(ctx, failure)
 	case failure != nil && !lacking:
 		return i.Entry, i.abandon(ctx, failure)
 	}
@@ -50,7 +67,10 @@ func (i intent) takeOff(ctx context.Context, pen project.Pen) error {
 		for _, account := range i.Assignees {
 			err = cmp.Or(err, w.Unassign(ctx, i.issue, account))
 		}
-		return err
+		if err == nil || errors.Is(err, forge.ErrDenied) || errors.Is(err, forge.ErrRefused) || errors.Is(err, forge.ErrNotFound) {
+			return err
+		}
+		return fmt.Errorf("%w: %w", errUnanswered, err)
 	})
 }
 

@@ -78,7 +78,11 @@ func (m *watched) recall(ctx context.Context, mr forge.MR) (rules.Diff, error) {
 	if known, ok := m.diffs.get(mr); ok {
 		return known, nil
 	}
-	return m.measure(ctx, mr)
+	diff, err := m.measure(ctx, mr)
+	if m.listed && errors.Is(err, forge.ErrHeadMoved) {
+		err = errListedHead
+	}
+	return diff, err
 }
 
 // measure is git for the last look, which later first looks then agree with.

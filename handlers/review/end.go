@@ -79,7 +79,7 @@ func (m *watched) tellEnd(ctx context.Context, pen *project.Pen) error {
 		}
 	}
 	// First, so that people hear of a merge even if the forge takes no comment.
-	if err := m.announce(ctx, w.Closing, w.Reason, project.Title(issue)); err != nil || pen == nil {
+	if err := m.announceEnd(ctx, issue); err != nil || pen == nil {
 		return err
 	}
 	var onMR, onIssue error
@@ -90,6 +90,23 @@ func (m *watched) tellEnd(ctx context.Context, pen *project.Pen) error {
 		onIssue = pen.SetStatus(ctx, m.issue, status)
 	}
 	return cmp.Or(onMR, onIssue)
+}
+
+func (m *watched) announceEnd(ctx context.Context, issue forge.Issue) error {
+	w := m.record.Watch
+	if w.EndTold {
+		return nil
+	}
+	if err := m.announce(ctx, w.Closing, w.Reason, project.Title(issue)); err != nil {
+		return err
+	}
+	return m.save(ctx, func(r *store.Issue) error {
+		if r.Watch.MR != w.MR {
+			return bus.Unchanged
+		}
+		r.Watch.EndTold = true
+		return nil
+	})
 }
 
 // rejectedStatus tells the issue what comes after a rejection.

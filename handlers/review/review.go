@@ -90,8 +90,23 @@ func watchedMRs(ctx context.Context, look project.Look) (map[int]int, error) {
 	return issues, err
 }
 
+// errListedHead means that the head which the forge's list gave for an MR is in doubt. After a push that was
+// cut off, Gitea lists the old head for good, and gives the new one only when asked for that MR alone.
+var errListedHead = errors.New("the listed head is in doubt")
+
 // Examine implements project.Examiner.
 func (g *Gate) Examine(ctx context.Context, p *project.Project, look project.Look, n int) (time.Time, error) {
+	again, err := g.examine(ctx, p, look, n, true)
+	if !errors.Is(err, errListedHead) {
+		return again, err
+	}
+	if look, err = p.Fresh(ctx); err != nil {
+		return again, err
+	}
+	return g.examine(ctx, p, look, n, false)
+}
+
+func (g *Gate) examine(ctx context.Context, p *project.Project, look project.Look, n int, listed bool) (time.Time, error) {
 	mr, found, err := look.Reader.MR(ctx, n)
 	if err != nil {
 		return time.Time{}, err
@@ -108,7 +123,7 @@ func (g *Gate) Examine(ctx context.Context, p *project.Project, look project.Loo
 	if !own {
 		return time.Time{}, p.Store.Notes(Name, p.Project).Clear(ctx, n)
 	}
-	m := &watched{Project: p, diffs: g.diffsOf(p), mirror: g.Git(p), mr: mr, issue: issue}
+	m := &watched{Project: p, diffs: g.diffsOf(p), mirror: g.Git(p), mr: mr, listed: listed, issue: issue}
 	if m.record, err = p.Store.Issue(ctx, p.Ref(issue)); err != nil {
 		return time.Time{}, err
 	}
@@ -124,11 +139,15 @@ type watched struct {
 	diffs  *diffs
 	mirror *checkout.Mirror
 	mr     forge.MR
+	listed bool // mr is from a list
 	issue  int
 	record store.Issue
 }
 
 func (m *watched) examine(ctx context.Context, look project.Look) (_ time.Time, err error) {
+	if known := m.record.Gate; m.listed && known.MR == m.mr.Number && known.Head != m.mr.Head {
+		return time.Time{}, errListedHead
+	}
 	if err := m.track(ctx); err != nil {
 		return time.Time{}, err
 	}
@@ -139,6 +158,9 @@ func (m *watched) examine(ctx context.Context, look project.Look) (_ time.Time, 
 	d := rules.GateDecision{Outcome: rules.Merge}
 	if !m.justApproved() || look.Hold != "" {
 		if d, err = rules.Gate(ctx, look.With(m.issue, m.record.IssueState).Input, inspector(m.recall), m.mr.Number); err != nil {
+			return time.Time{}, err
+		}
+		if err := m.noteAstray(ctx, d.Astray); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -183,6 +205,19 @@ func (m *watched) track(ctx context.Context) error {
 	})
 }
 
+// noteAstray records since when the MR's branch has not been at its head.
+func (m *watched) noteAstray(ctx context.Context, astray bool) error {
+	if astray != m.record.Gate.Astray.IsZero() || m.record.Gate.MR != m.mr.Number {
+		return nil
+	}
+	return m.save(ctx, func(r *store.Issue) error {
+		if r.Gate.Astray = (time.Time{}); astray {
+			r.Gate.Astray = time.Now().UTC()
+		}
+		return nil
+	})
+}
+
 // track makes a record follow an MR, unless it has a later one, and notes when each head was first seen.
 func track(r *store.Issue, mr forge.MR, now time.Time) (changed bool) {
 	switch {
@@ -194,7 +229,7 @@ func track(r *store.Issue, mr forge.MR, now time.Time) (changed bool) {
 	case r.Gate.MR < mr.Number:
 		r.Gate = rules.GateState{MR: mr.Number, Head: mr.Head, HeadSeen: now}
 	case r.Gate.Head != mr.Head:
-		r.Gate.Head, r.Gate.HeadSeen = mr.Head, now
+		r.Gate.Head, r.Gate.HeadSeen, r.Gate.Astray = mr.Head, now, time.Time{}
 		dropIntent(&r.Watch)
 	case r.Watch.MR == mr.Number:
 		return false

@@ -56,6 +56,8 @@ func (m *watched) write(ctx context.Context) (d rules.GateDecision, _ error) {
 		}
 		m.mr.State, m.mr.Head = mr.State, mr.Head
 		return d, m.wrapUp(leased, &pen)
+	case d.MR.Head != m.mr.Head && m.listed:
+		return d, errListedHead
 	case d.MR.Head != m.mr.Head || look.Config != m.Config.Get():
 		return rules.GateDecision{Outcome: rules.Wait, Again: time.Now().Add(time.Second)}, nil
 	case !needsWrite(m.record, m.mr.Number, d):
@@ -129,7 +131,7 @@ func (m *watched) intend(ctx context.Context, outcome rules.Outcome, reason stri
 
 // dropIntent keeps a person's later merge or close from being taken for minh's.
 func dropIntent(w *store.Watch) {
-	w.Closing, w.Reason, w.Since, w.Refusals = "", "", time.Time{}, store.Refusals{}
+	w.Closing, w.Reason, w.Since, w.Refusals, w.EndTold = "", "", time.Time{}, store.Refusals{}, false
 }
 
 func (m *watched) reject(ctx context.Context, pen project.Pen, d rules.GateDecision) error {

@@ -59,8 +59,9 @@ type Outcome struct {
 	Close     *string    `json:"close,omitempty"`   // the agent asked to close the issue, with this comment
 	FollowUps []FollowUp `json:"follow_ups,omitempty"`
 	Park      string     `json:"park,omitempty"`
-	// Refusals counts how often the forge has refused to take it.
-	Refusals int `json:"refusals,omitempty"`
+	// Refusals counts how often the forge has refused to take it, which it first did at Refused.
+	Refusals int       `json:"refusals,omitempty"`
+	Refused  time.Time `json:"refused,omitzero"`
 }
 
 // FollowUp is an issue that an agent wants filed.
@@ -76,6 +77,8 @@ type Restart struct {
 	Marker  string    `json:"marker"`
 	Window  string    `json:"window"`
 	Removed bool      `json:"removed,omitempty"`
+	// Unanswered is when the removal failed with no clear refusal, so that the forge may yet carry it out.
+	Unanswered time.Time `json:"unanswered,omitzero"`
 }
 
 // Watch is what the gate has done about an MR, until it has seen that MR end.
@@ -89,6 +92,8 @@ type Watch struct {
 	Reason   string        `json:"reason,omitempty"`
 	Since    time.Time     `json:"since,omitzero"`
 	Refusals Refusals      `json:"refused,omitzero"`
+	// EndTold means that its merge or rejection has been announced.
+	EndTold bool `json:"end_told,omitempty"`
 	// ReviewTask gave the latest verdict.
 	ReviewTask string `json:"review_task,omitempty"`
 }

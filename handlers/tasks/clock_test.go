@@ -39,8 +39,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// site is a forge, and the project on it that minh serves.
+type site struct {
+	*gitlabtest.Server
+	project forgetest.Project
+}
+
 // backlog returns the configuration of a project with some routed issues. Its forge keeps real time.
-func backlog(t *testing.T, issues int, settings string, environ ...string) *config.Config {
+func backlog(t *testing.T, issues int, settings string, environ ...string) (*config.Config, site) {
 	host, err := gitlabtest.Start(sim.Free)
 	must(t, err)
 	t.Cleanup(host.Close)
@@ -53,17 +59,16 @@ func backlog(t *testing.T, issues int, settings string, environ ...string) *conf
 		host.URL(), host.Token(forgetest.Bot).Reveal(), project.Path(), settings), 0o600))
 	cfg, err := config.Load(config.Source{File: file, Environ: environ})
 	must(t, err)
-	return cfg
+	return cfg, site{host, project}
 }
 
 // serve runs the service in a bubble. Its clock stands still while a request or a process is under
 // way, so after any sleep all that could be done has been.
-func serve(t *testing.T, cfg *config.Config) *handlers.Service {
+func serve(t *testing.T, cfg *config.Config, faults fault) *handlers.Service {
 	s, err := handlers.Open(t.Context(), handlers.Options{
 		Config: config.Fixed(cfg), Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 		Connect: func(f config.Forge, token config.Secret, _ *http.Client) forge.Client {
-			// An idle connection would stop the clock for good.
-			return gitlab.New(f.URL, token, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}})
+			return gitlab.New(f.URL, token, &http.Client{Transport: faults})
 		},
 	})
 	must(t, err)
@@ -104,10 +109,10 @@ func expect(t *testing.T, s *handlers.Service, want ...rules.Status) ops.Status 
 func TestWorkHeldByADailyLimitStartsTheNextDay(t *testing.T) {
 	for _, limit := range []string{"max_daily_usd: 3", "max_daily_runs: 1"} {
 		t.Run(limit, func(t *testing.T) {
-			cfg := backlog(t, 3, "self_maintenance: {enabled: true, "+limit+"}\nagents: [{command: [touch, new.txt]}]")
+			cfg, _ := backlog(t, 3, "self_maintenance: {enabled: true, "+limit+"}\nagents: [{command: [touch, new.txt]}]")
 			synctest.Test(t, func(t *testing.T) {
 				time.Sleep(24*time.Hour - 2*time.Minute) // a bubble starts at midnight
-				s := serve(t, cfg)
+				s := serve(t, cfg, nil)
 				time.Sleep(2*time.Minute - time.Second)
 				before := expect(t, s, rules.Success, rules.Queued, rules.Queued).Spend
 				time.Sleep(time.Minute)
@@ -123,10 +128,10 @@ func TestWorkHeldByADailyLimitStartsTheNextDay(t *testing.T) {
 func TestAProbeLiftsTheHoldOfAnOutage(t *testing.T) {
 	down := []agenttest.Step{agenttest.Fail(http.StatusServiceUnavailable, "overloaded")}
 	api := agenttest.New(t, agenttest.Script{agenttest.Fixer: down, agenttest.Prober: down})
-	cfg := backlog(t, 1, fmt.Sprintf("self_maintenance: {enabled: true, max_attempts: 1}\nagents: [{runner: claude, command: [%q]}]", testenv.Tool(t, "claude")),
+	cfg, _ := backlog(t, 1, fmt.Sprintf("self_maintenance: {enabled: true, max_attempts: 1}\nagents: [{runner: claude, command: [%q]}]", testenv.Tool(t, "claude")),
 		"ANTHROPIC_API_KEY=sk-dummy-model-key", "ANTHROPIC_BASE_URL="+api.URL)
 	synctest.Test(t, func(t *testing.T) {
-		s := serve(t, cfg)
+		s := serve(t, cfg, nil)
 		time.Sleep(time.Minute)
 		began, asked := expect(t, s, rules.Interrupted, rules.Queued).Outage, len(api.Requests())
 		time.Sleep(5 * time.Minute)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"minh/bus"
 	"minh/config"
@@ -17,8 +18,14 @@ import (
 	"minh/rules"
 )
 
-// maxRefusals is how often a write that the forge refuses is tried. A refusal can be a passing fault too.
-const maxRefusals = 4
+// A refusal can be a passing fault too, so a write is tried this often, and for this long, before paid-for work is dropped.
+const maxRefusals, refusalTime = 4, 5 * time.Minute
+
+// outOfPatience reports whether one more refusal is the last.
+func (t *task) outOfPatience() bool {
+	o := t.record.Job.Outcome
+	return o.Refusals+1 >= maxRefusals && time.Since(o.Refused) >= refusalTime
+}
 
 // deliver carries a stored outcome out on the forge. After an error it is called again, from the start.
 func (t *task) deliver(ctx context.Context) error {
@@ -29,7 +36,7 @@ func (t *task) deliver(ctx context.Context) error {
 				return blind
 			}
 		}
-		if !refused(err) || t.record.Job.Outcome.Refusals+1 < maxRefusals {
+		if !refused(err) || !t.outOfPatience() {
 			return t.count(ctx, err)
 		}
 		if err := t.revise(ctx, rules.Failed, "the forge would not take the result: "+err.Error()); err != nil {
@@ -40,7 +47,7 @@ func (t *task) deliver(ctx context.Context) error {
 	if err == nil || refused(err) {
 		err = errors.Join(err, t.tellEnd(ctx))
 	}
-	if refused(err) && t.record.Job.Outcome.Refusals+1 >= maxRefusals {
+	if refused(err) && t.outOfPatience() {
 		t.Warn("a task ends without its follow-ups or status comment", t.Ref(t.issue), err)
 		return nil
 	}
@@ -57,7 +64,10 @@ func (t *task) count(ctx context.Context, err error) error {
 		return err
 	}
 	return errors.Join(err, t.save(ctx, func(r *store.Issue) error {
-		r.Job.Outcome.Refusals++
+		o := r.Job.Outcome
+		if o.Refusals++; o.Refusals == 1 {
+			o.Refused = time.Now().UTC()
+		}
 		return nil
 	}))
 }
@@ -130,6 +140,8 @@ func (t *task) handOverFix(ctx context.Context, look project.Look) (string, erro
 		return "", err
 	case job.Cancel != "":
 		return "", needless(job.Cancel)
+	case e.Unsure:
+		return "", fmt.Errorf("%w: %s", forge.ErrDenied, e.Reason)
 	case !e.Eligible:
 		return "", needless(e.Reason)
 	case o.Commit != "":
@@ -217,7 +229,9 @@ func (t *task) push(ctx context.Context, branch, expect string) error {
 		if err != nil {
 			return fmt.Errorf("read the stored work: %w", err)
 		}
-		if err := mirror.Unbundle(ctx, bundle); err != nil {
+		if err := mirror.Unbundle(ctx, bundle); err != nil && t.worker.Checkouts.Full() {
+			return err
+		} else if err != nil {
 			return fmt.Errorf("%w: its stored work no longer fits the branch: %w", forge.ErrRefused, err)
 		}
 		t.hasCommit = true

@@ -36,7 +36,7 @@ func (t *task) keep(ctx context.Context, p plan, r agent.Result, stopped error, 
 	if o.Status == rules.Failed {
 		r.Error = cmp.Or(r.Error, "the agent gave up without saying why")
 		// A full disk fails an agent too, and is not the doing.
-		if t.Store.Bus.Ready(ctx) != nil {
+		if t.worker.Checkouts.Full() || t.Store.Bus.Ready(ctx) != nil {
 			o, r.Error = store.Outcome{Status: rules.Interrupted}, "the task failed while minh's disk or store did: "+r.Error
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"minh/bus"
-	"minh/forge"
 	"minh/handlers/project"
+	"minh/handlers/store"
 )
 
 // unreachablePause is how long a project that timed out takes no slot.
@@ -17,10 +17,10 @@ const unreachablePause = time.Minute
 
 // slot is one of max_concurrent leases, shared by all replicas, with its project's turn to prepare.
 type slot struct {
-	worker  *Worker
-	lease   *bus.Lease
-	project forge.Project
-	once    sync.Once
+	worker *Worker
+	lease  *bus.Lease
+	issue  store.Ref
+	once   sync.Once
 }
 
 func (w *Worker) mayPrepare(p *project.Project) bool {
@@ -30,7 +30,7 @@ func (w *Worker) mayPrepare(p *project.Project) bool {
 }
 
 // takeSlot returns nil if all are taken.
-func (w *Worker) takeSlot(ctx context.Context, p *project.Project, slots int) (*slot, error) {
+func (w *Worker) takeSlot(ctx context.Context, issue store.Ref, slots int) (*slot, error) {
 	for i := range slots {
 		lease, err := w.Store.Bus.Acquire(ctx, fmt.Sprint("slot ", i))
 		if _, held := errors.AsType[*bus.Held](err); held {
@@ -41,8 +41,8 @@ func (w *Worker) takeSlot(ctx context.Context, p *project.Project, slots int) (*
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.notBefore[p.Project] = time.Now().Add(24 * time.Hour)
-		return &slot{worker: w, lease: lease, project: p.Project}, nil
+		w.notBefore[issue.Project] = time.Now().Add(24 * time.Hour)
+		return &slot{worker: w, lease: lease, issue: issue}, nil
 	}
 	return nil, nil
 }
@@ -57,8 +57,8 @@ func (s *slot) prepared(err error) {
 		defer w.poke()
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if delete(w.notBefore, s.project); project.Unreachable(err) {
-			w.notBefore[s.project] = time.Now().Add(unreachablePause)
+		if delete(w.notBefore, s.issue.Project); project.Unreachable(err) {
+			w.notBefore[s.issue.Project], w.timedOut[s.issue] = time.Now().Add(unreachablePause), time.Now()
 		}
 	})
 }

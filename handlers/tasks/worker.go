@@ -39,6 +39,8 @@ type Worker struct {
 	mu sync.Mutex
 	// notBefore lets a project prepare one task at a time, so that one that hangs cannot fill every slot.
 	notBefore map[forge.Project]time.Time
+	// timedOut is when preparing an issue's task last did.
+	timedOut map[store.Ref]time.Time
 	// holds says why queued tasks did not start, when it was not for want of a slot.
 	holds []string
 }
@@ -48,7 +50,7 @@ const wrapUpTime = 15 * time.Second
 
 // Run starts tasks until ctx ends. Those under way get until drained ends, and are then interrupted.
 func (w *Worker) Run(ctx, drained context.Context) {
-	w.wake, w.notBefore = make(chan struct{}, 1), map[forge.Project]time.Time{}
+	w.wake, w.notBefore, w.timedOut = make(chan struct{}, 1), map[forge.Project]time.Time{}, map[store.Ref]time.Time{}
 	w.attempts.Ended = w.poke
 	w.Host.Clean()
 
@@ -115,12 +117,11 @@ func (w *Worker) schedule(ctx, life, drained context.Context) error {
 	if len(queued) == 0 || control.Hold() != "" {
 		return nil
 	}
-	// Work on an open MR comes first, since it is nearer to done. Then the oldest issue.
-	slices.SortFunc(queued, func(a, b store.Ref) int {
-		x, y := unfinished[a], unfinished[b]
-		return cmp.Or(cmp.Compare(min(y.Job.MR, 1), min(x.Job.MR, 1)), x.Job.Age.Compare(y.Job.Age), cmp.Compare(a.Number, b.Number))
-	})
-
+	w.order(queued, unfinished)
+	if w.Checkouts.Full() { // an outside store goes on working
+		holds = append(holds, "tasks cannot start: the disk of the data directory is full")
+		return nil
+	}
 	cfg := w.Config.Get()
 	admits, err := w.Store.Allowance(ctx, store.Today(), cfg.SelfMaintenance)
 	if err != nil {
@@ -151,13 +152,25 @@ func (w *Worker) schedule(ctx, life, drained context.Context) error {
 			w.Warn("tasks of "+name+" cannot start", p, err)
 			continue
 		}
-		slot, err := w.takeSlot(life, p, cfg.SelfMaintenance.MaxConcurrent)
+		slot, err := w.takeSlot(life, ref, cfg.SelfMaintenance.MaxConcurrent)
 		if slot == nil {
 			return err
 		}
 		attend(p, ref.Number, slot)
 	}
 	return nil
+}
+
+// order puts work on an open MR first, since it is nearer to done, and then the oldest issue. One that has
+// timed out goes to the back, or it would take each of its project's turns.
+func (w *Worker) order(queued []store.Ref, records map[store.Ref]*store.Issue) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.timedOut, func(ref store.Ref, _ time.Time) bool { return records[ref] == nil })
+	slices.SortFunc(queued, func(a, b store.Ref) int {
+		x, y := records[a].Job, records[b].Job
+		return cmp.Or(w.timedOut[a].Compare(w.timedOut[b]), cmp.Compare(min(y.MR, 1), min(x.MR, 1)), x.Age.Compare(y.Age), cmp.Compare(a.Number, b.Number))
+	})
 }
 
 // runnerOf returns a task's runner, which is zero if its agent is no longer configured.

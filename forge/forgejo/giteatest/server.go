@@ -176,6 +176,11 @@ func (s *Server) NewToken(account string, scopes ...gitea.AccessTokenScope) (con
 	return config.Secret(token.Token), nil
 }
 
+// GitDir is where Gitea keeps a project's repository. A change there runs none of Gitea's hooks.
+func (s *Server) GitDir(path string) string {
+	return filepath.Join(s.dir, "data", "gitea-repositories", path+".git")
+}
+
 // Kind is Gitea.
 func (s *Server) Kind() config.ForgeKind { return config.Gitea }
 

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"minh/forge"
 )
@@ -51,6 +52,13 @@ const (
 type Store struct {
 	mirrors, trees, locks string
 	diffs                 diffCache
+}
+
+// Full reports whether the store's disk has run out of room.
+func (s *Store) Full() bool {
+	const least = 1 << 20
+	var disk unix.Statfs_t
+	return unix.Statfs(s.trees, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < least
 }
 
 // Open makes the directory if need be, and removes the checkouts that a crash left.
