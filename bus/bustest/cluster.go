@@ -3,7 +3,6 @@ package bustest
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"minh/bus"
 	"minh/config"
+	"minh/config/testenv"
 )
 
 const (
@@ -41,27 +41,13 @@ type node struct {
 func NewCluster(t testing.TB, n int) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, password: rand.Text()}
-	ports := freePorts(t, 2*n)
+	ports := testenv.Ports(t, 2*n)
 	for i := range n {
 		c.nodes = append(c.nodes, &node{dir: t.TempDir(), port: ports[2*i], routePort: ports[2*i+1]})
 	}
 	t.Cleanup(c.stopAll)
 	c.startAll()
 	return c
-}
-
-func freePorts(t testing.TB, n int) []int {
-	t.Helper()
-	ports := make([]int, n)
-	for i := range ports {
-		l, err := net.Listen("tcp", loopback+":0")
-		if err != nil {
-			t.Fatalf("find a free port: %v", err)
-		}
-		defer l.Close() // not before all are chosen, so that they differ
-		ports[i] = l.Addr().(*net.TCPAddr).Port
-	}
-	return ports
 }
 
 // URL lists every server, with the password, as nats.url takes them.
@@ -117,6 +103,12 @@ func (c *Cluster) Start(i int) {
 	if !s.ReadyForConnections(patience) {
 		c.t.Fatalf("NATS server %d did not start", i)
 	}
+}
+
+// AwaitHealthy waits until server i has caught up with the others.
+func (c *Cluster) AwaitHealthy(i int) {
+	c.t.Helper()
+	c.await("a server to catch up", func(s *server.Server) bool { return s == c.nodes[i].server && s.Healthz(nil).Error == "" })
 }
 
 // Stop stops server i, unless it is stopped.

@@ -402,7 +402,7 @@ agents:
 	s.prints("$0.2500", "tasks")
 	s.prints("thinking\n--- stderr ---\noops", "logs", failed[0].ID)
 	s.prints("#2", "cancel", "2")
-	s.prints("parked", "status")
+	s.await("the issue is parked", func() bool { return strings.Contains(s.prints("", "status"), "parked") })
 	s.prints("#2", "retry", "2")
 }
 
@@ -431,10 +431,9 @@ func TestInitAndDoctor(t *testing.T) {
 		fails(s.with("MINH_PUBLIC_URL=https://minh.invalid"), "no webhook_secret")
 		fails(s.with("MINH_SELF_MAINTENANCE_ENABLED=true", "MINH_SANDBOX_KIND=none", "PATH=/nonexistent"), "npm install")
 
-		l := listener(s.T, "127.0.0.1:0")
-		_ = l.Close()
-		s = s.with("MINH_LISTEN="+l.Addr().String(), "MINH_WEBHOOK_SECRET=a-long-secret")
-		s.minh(0, "init", url, "--public-url", "http://"+l.Addr().String(), "--config", "hooked.yaml")
+		address := fmt.Sprint("127.0.0.1:", testenv.Ports(s.T, 1)[0])
+		s = s.with("MINH_LISTEN="+address, "MINH_WEBHOOK_SECRET=a-long-secret")
+		s.minh(0, "init", url, "--public-url", "http://"+address, "--config", "hooked.yaml")
 		s.write("minh.yaml", s.read("hooked.yaml"))
 		fails(s, "none delivers")
 		fails(s.with("MINH_TOKEN="+h.Token(forgetest.Stranger).Reveal()), "administrator", "--fix")

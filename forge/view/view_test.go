@@ -225,6 +225,9 @@ func TestALostProjectIsNotADeletion(t *testing.T) {
 	if _, detailErr := v.Now().Blockers(t.Context(), 1); err == nil || detailErr == nil {
 		t.Errorf("with the project lost, the errors are %v and %v", err, detailErr)
 	}
+	if _, _, err := v.Fresh().OpenMR(t.Context(), 9); err == nil {
+		t.Error("with the project lost, an MR is taken for deleted")
+	}
 	f.fail = nil
 	wantNumbers(t, "the open issues", must(v.Now().OpenIssues(t.Context())), issueNumber, 1)
 }

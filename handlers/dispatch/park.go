@@ -93,6 +93,13 @@ func Retry(ctx context.Context, p *project.Project, n int) (string, error) {
 	name := p.Path + p.Dialect.Short(t)
 	busy := ops.Refuse(ops.ErrConflict, name+" has a task or a write under way: wait for it, or cancel it")
 	pen, leased, err := p.PenSoon(ctx, n)
+	// A task is shown as ended a moment before it lets go of its issue, and a write never takes long.
+	for deadline := time.Now().Add(5 * time.Second); errors.Is(err, project.ErrBusy) && time.Now().Before(deadline); {
+		if r, err := p.Store.Issue(ctx, p.Ref(n)); err != nil || r.Active != nil && r.Job.Outcome == nil {
+			break
+		}
+		pen, leased, err = p.PenSoon(ctx, n)
+	}
 	if errors.Is(err, project.ErrBusy) {
 		err = busy
 	}

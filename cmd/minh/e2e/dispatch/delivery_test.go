@@ -40,8 +40,6 @@ func TestWhatATaskDelivers(t *testing.T) {
 		i := w.open("The record", `report '{"success": false, "error": "Not yet.", `+followUps+`}'`)
 		filed := i.ends(1, rules.Failed).FollowUps
 		i.plan(`env >$ME.env; change; report '{"success": true, "summary": "Done.", "turns": 23, "cost_usd": 0.4812, ` + followUps + `}'`)
-		// A task is listed as ended before it lets go of its issue, and until then retry is refused.
-		rig.Eventually(t, "no task is running", func() bool { return w.s.State().Running == 0 })
 		w.minh("retry", i.ref())
 		i.ends(2, rules.Success)
 		generated := slices.DeleteFunc(w.openIssues(), func(f forge.Issue) bool { return !f.Labels.Has(rules.LabelGenerated) || len(f.Assignees) > 0 })

@@ -83,7 +83,11 @@ func (x *trial) service() *rig.Service {
 	return s
 }
 
-func (x *trial) settle() { x.service().Settle() }
+func (x *trial) settle() {
+	x.settling.Store(true)
+	defer x.settling.Store(false)
+	x.service().Settle()
+}
 
 // converge waits until each story has ended, or one has gone wrong for good.
 func (x *trial) converge() (v verdict) {
@@ -149,7 +153,10 @@ func (x *trial) judge(stories []*story) (v verdict) {
 			v.missing = append(v.missing, fmt.Sprintf("%sagents: %d ran, and %d are on record", name, ran, started))
 		}
 		var actions []rules.Action
-		for _, e := range rig.Must(x.service().History(x.t.Context(), ops.HistoryQuery{Target: fmt.Sprint("#", s.issue)}))(x.t) {
+		history := rig.Soon(x.t, func(ctx context.Context) ([]ops.Entry, error) {
+			return x.service().History(ctx, ops.HistoryQuery{Target: fmt.Sprint("#", s.issue)})
+		})
+		for _, e := range history {
 			// A forge that is slow to close a merged MR's issue may lose the race to the janitor.
 			if e.Action != rules.Noop && e.Action != rules.Flag && (e.Action != rules.Close || s.mrs == nil) {
 				actions = append(actions, e.Action)
@@ -225,7 +232,7 @@ func (x *trial) marks(on forge.Target) (kinds []string) {
 
 func (x *trial) tasks() (all []rules.Task) {
 	for q := (ops.TaskQuery{Limit: ops.MaxLimit}); ; q.Before = all[len(all)-1].ID {
-		page := rig.Must(x.service().Tasks(x.t.Context(), q))(x.t)
+		page := rig.Soon(x.t, func(ctx context.Context) ([]rules.Task, error) { return x.service().Tasks(ctx, q) })
 		if all = append(all, page...); len(page) < q.Limit {
 			return all
 		}
@@ -234,7 +241,7 @@ func (x *trial) tasks() (all []rules.Task) {
 
 // judgeSpend wants every task that started charged, once, and no money left reserved.
 func (x *trial) judgeSpend(v *verdict) {
-	spend := x.service().State().Spend
+	spend := rig.Soon(x.t, x.service().Status).Spend
 	var charged float64
 	for _, task := range x.tasks() {
 		if task.Status.Active() || task.StartedAt.IsZero() != (task.ChargedUSD == 0) {

@@ -39,7 +39,7 @@ func (x *trial) started(s *story, n int) (task rules.Task) {
 // holder numbers the replica that runs a task.
 func (x *trial) holder(task rules.Task) int {
 	for i := range x.replicas {
-		if x.replicas[i].Load().State().Host == task.Host {
+		if rig.Soon(x.t, x.replicas[i].Load().Status).Host == task.Host {
 			return i
 		}
 	}
@@ -76,6 +76,7 @@ func TestReplicasOutliveTheLeaderAndEachOther(t *testing.T) {
 	x.sweep()
 	x.await()
 	cluster.Start(leader)
+	cluster.AwaitHealthy(leader)
 
 	t.Log("one replica is killed during a task")
 	lost := x.tell("fixed", true)

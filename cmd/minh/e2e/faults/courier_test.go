@@ -115,6 +115,9 @@ func (x *trial) push(branch string) delivery {
 // sendCanary sends a delivery that is like no other. Sweeps would hide the loss of a real one, so
 // the checker looks for these in the store.
 func (x *trial) sendCanary() {
+	if x.settling.Load() {
+		return
+	}
 	branch := fmt.Sprint("canary-", x.counts.add("canaries sent"))
 	if x.post(x.push(branch)) == http.StatusAccepted {
 		x.mu.Lock()

@@ -32,6 +32,8 @@ type trial struct {
 	stormy atomic.Bool
 	// killing switches the kills on.
 	killing atomic.Bool
+	// settling holds the canaries back, so that there comes a moment when no consumer is behind.
+	settling atomic.Bool
 	// upsets counts the events that may interrupt the tasks under way.
 	upsets atomic.Int64
 	limit  atomic.Int64 // max_daily_usd

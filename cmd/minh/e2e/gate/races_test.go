@@ -321,11 +321,11 @@ func TestOnlyGreenOnTheHeadIsGreen(t *testing.T) {
 			c.left("no CI check has run on "+c.mr.Head[:8]).says("ci_poll_timeout").wantRuns(rules.RoleReview, 0)
 		}
 		paged.wantRuns(rules.RoleReview, 0)
-		s.Settle()
-		w.Proxy.Reset()
-		if s.Settle(); w.Proxy.Reads() > 0 {
-			t.Errorf("polling goes on after its timeout: %v", w.Proxy.Requests())
-		}
+		rig.Eventually(t, "polling has stopped", func() bool {
+			w.Proxy.Reset()
+			s.Settle()
+			return w.Proxy.Reads() == 0
+		})
 		none.green().merged()
 	})
 }

@@ -328,7 +328,7 @@ func (c *change) wantEvents(want ...rules.Outcome) {
 	}
 }
 
-// retry is minh retry on the MR. It is refused for the moment that a write is under way.
+// retry is minh retry on the MR. It is refused while a task is under way.
 func (c *change) retry() *change {
 	c.t.Helper()
 	return c.wait("retry is taken", func() bool { return c.Minh("retry", c.Ref(c.target())).Code == 0 })

@@ -231,6 +231,21 @@ func TestAFailedActionLeavesTheWindowFree(t *testing.T) {
 	})
 }
 
+func TestALabelThatIsRemovedAfterATimeoutIsPutBack(t *testing.T) {
+	shared.EachForge(t, func(t *testing.T, w *rig.World) {
+		n := labelled(w, routingLabel)
+		w.Configure(janitor(""))
+		w.Proxy.Intercept(breaking(http.StatusGatewayTimeout, changesIssue))
+		if out := w.Minh("sweep", "--mode", "auto-heal"); out.Code != 1 {
+			t.Fatalf("with no answer to its write, minh sweep gave %+v", out)
+		}
+		w.Proxy.Intercept(nil)
+		check(t, w.Forge().RemoveLabel(t.Context(), n, routingLabel))
+		sweep(w, "--mode", "auto-heal")
+		same(t, "the labels", w.Issue(n).Labels, routingLabel)
+	})
+}
+
 func TestTheCapHoldsWhenNothingCanBePutBack(t *testing.T) {
 	shared.EachForge(t, func(t *testing.T, w *rig.World) {
 		first, second := labelled(w, routingLabel), labelled(w, routingLabel)

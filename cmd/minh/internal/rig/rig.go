@@ -2,6 +2,7 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -43,6 +44,10 @@ func (l *lazy[T]) get(t testing.TB, create func() (T, error)) T {
 
 // Run runs a package's tests, from TestMain, and cleans up after them.
 func (r *Rig) Run(m *testing.M) (err error) {
+	// Tests count the day's spend and runs, which start afresh at midnight.
+	if left := time.Until(time.Now().UTC().Truncate(24 * time.Hour).Add(24 * time.Hour)); left < 6*time.Minute {
+		time.Sleep(left)
+	}
 	if r.dir, err = os.MkdirTemp("", "minh-rig-"); err != nil {
 		return err
 	}
@@ -126,6 +131,19 @@ func Eventually(t testing.TB, what string, done func() bool) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// Soon repeats a read until it works, as one must while a cluster holds an election.
+func Soon[T any](t testing.TB, read func(context.Context) (T, error)) (value T) {
+	t.Helper()
+	Eventually(t, "a read works", func() bool {
+		var err error
+		if value, err = read(t.Context()); err != nil {
+			t.Log(err)
+		}
+		return err == nil
+	})
+	return value
 }
 
 // Must is for a call whose error ends the test: Must(repo.Issue(ctx, 1))(t).

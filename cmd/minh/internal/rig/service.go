@@ -162,7 +162,11 @@ func (s *Service) Settle() {
 	var writes int
 	quietSince := time.Now()
 	Eventually(s.world.T, "minh settles", func() bool {
-		state := s.State()
+		state, err := s.Status(s.world.T.Context())
+		if err != nil && !s.Exited() { // a cluster may be holding an election
+			return false
+		}
+		Must(state, err)(s.world.T)
 		behind := slices.ContainsFunc(state.Consumers, func(c ops.ConsumerHealth) bool { return c.Lag > 0 })
 		unswept := slices.ContainsFunc(state.Projects, func(p ops.ProjectHealth) bool { return p.LastSweep.IsZero() })
 		if unswept || state.LastEvent != events || s.world.Proxy.Writes() != writes {
