@@ -28,7 +28,7 @@ type timing struct {
 	ackWait time.Duration // how long a dead process keeps its messages
 	backoff time.Duration // the wait before a first retry
 	hop     time.Duration // the longest wait that one scheduled message covers
-	rest    time.Duration // how long a flooded group waits between batches
+	rest    time.Duration // the least time between a flooded group's batches
 	marker  time.Duration // how long a delete marker or an expired window stays
 }
 

@@ -1,11 +1,24 @@
 package bus
 
-import "time"
+import (
+	"hash/crc32"
+	"time"
+)
 
 // A consumer is in a flood past floodTotal hints in about a second. Each group with more than
 // floodShare of them then rests before each batch, so that its hints pile up and share one call.
 // Quiet groups are served at once, as ever.
 const floodTotal, floodShare = 100, 4
+
+// gather is the pause between taking a flooded group's batch and handling it. Every consumer has taken
+// its own by then, so whatever the first of them reads is new enough for them all.
+const gather = 100 * time.Millisecond
+
+// untilTurn is the time to a flooded group's next batch. All consumers agree on that moment, and the groups' moments are spread out.
+func untilTurn(group string, period time.Duration) time.Duration {
+	phase := time.Duration(crc32.ChecksumIEEE([]byte(group))) * time.Millisecond
+	return period - (time.Duration(time.Now().UnixNano())+phase)%period
+}
 
 // inflow counts recent hints. Each second halves the counts.
 type inflow struct {
@@ -28,6 +41,19 @@ func (f *inflow) add(parts []part) {
 func (f *inflow) floods(group string) bool {
 	f.decay()
 	return f.total > floodTotal && f.byGroup[group] > floodShare
+}
+
+// period is the time between a flooded group's batches. It grows with the number of groups, so that a wide flood
+// makes few more calls than a narrow one. It doubles, so consumers that count differently still share every other turn.
+func (f *inflow) period(least time.Duration) time.Duration {
+	const groups = 50
+	switch n := len(f.byGroup); {
+	case n > 2*groups:
+		return 4 * least
+	case n > groups:
+		return 2 * least
+	}
+	return least
 }
 
 func (f *inflow) decay() {

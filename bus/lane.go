@@ -104,10 +104,10 @@ func (c *consumer) fold(ctx context.Context, group string, waiting pile) {
 func (c *consumer) serve(ctx context.Context, group string, l *lane) {
 	for more := true; more && ctx.Err() == nil; {
 		c.mu.Lock()
-		rest := c.inflow.floods(group)
+		rest, period := c.inflow.floods(group), c.inflow.period(c.bus.timing.rest)
 		l.resting = rest
 		c.mu.Unlock()
-		if rest && !sleep(ctx, c.bus.timing.rest) {
+		if rest && !sleep(ctx, untilTurn(group, period)) {
 			return
 		}
 		select {
@@ -118,6 +118,9 @@ func (c *consumer) serve(ctx context.Context, group string, l *lane) {
 		c.mu.Lock()
 		waiting := l.take()
 		c.mu.Unlock()
+		if rest {
+			sleep(ctx, gather)
+		}
 
 		err := c.handle(ctx, group, waiting)
 		<-c.slots

@@ -33,8 +33,8 @@ func tuneRuntime(ctx context.Context) {
 	}
 }
 
-// gcPercent leaves room for a fixed amount of garbage. A large heap is cache, which would otherwise be paid for twice.
+// gcPercent lets garbage fill the heap up to a modest size. A larger heap is cache, which would otherwise be paid for twice.
 func gcPercent(live uint64) int {
-	const garbage, least = 24 << 20, 15
-	return int(min(100, max(least, 100*garbage/max(live, 1))))
+	const modest, least = 128 << 20, 15
+	return min(100, max(least, int(100*modest/max(live, 1<<20))-100))
 }
