@@ -27,6 +27,11 @@ var (
 	ErrMalformed    = errors.New("malformed delivery")
 )
 
+// SaidNo reports whether a write failed with the forge's clear answer, and so will not be carried out later.
+func SaidNo(err error) bool {
+	return errors.Is(err, ErrDenied) || errors.Is(err, ErrRefused) || errors.Is(err, ErrNotFound)
+}
+
 // Client is one account on one forge. Making one sends no request.
 type Client interface {
 	Dialect() Dialect

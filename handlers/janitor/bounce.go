@@ -67,7 +67,7 @@ func (i intent) takeOff(ctx context.Context, pen project.Pen) error {
 		for _, account := range i.Assignees {
 			err = cmp.Or(err, w.Unassign(ctx, i.issue, account))
 		}
-		if err == nil || errors.Is(err, forge.ErrDenied) || errors.Is(err, forge.ErrRefused) || errors.Is(err, forge.ErrNotFound) {
+		if err == nil || forge.SaidNo(err) {
 			return err
 		}
 		return fmt.Errorf("%w: %w", errUnanswered, err)

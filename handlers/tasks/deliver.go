@@ -55,8 +55,7 @@ func (t *task) deliver(ctx context.Context) error {
 }
 
 func refused(err error) bool {
-	return slices.ContainsFunc([]error{forge.ErrDenied, forge.ErrRefused, forge.ErrNotFound, checkout.ErrRejected, checkout.ErrNoBranch, bus.ErrNoBlob},
-		func(kind error) bool { return errors.Is(err, kind) })
+	return forge.SaidNo(err) || errors.Is(err, checkout.ErrRejected) || errors.Is(err, checkout.ErrNoBranch) || errors.Is(err, bus.ErrNoBlob)
 }
 
 func (t *task) count(ctx context.Context, err error) error {
